@@ -1,0 +1,63 @@
+"""The usual way to index video: decode all of it, and embed a frame a second in float32 on ONNX Runtime.
+
+Prints how long a folder of MP4 files took. Exporting and loading the model are not counted.
+"""
+
+import argparse
+import sys
+import time
+from contextlib import redirect_stdout
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+import onnxruntime
+from harness import report
+
+from kinodex.encoders import DEFAULT_MODEL, cache, checkpoints
+
+SIDE, BATCH = 224, 16
+
+
+def load_session() -> onnxruntime.InferenceSession:
+    graph = cache.cache_folder() / "baseline" / "pictures.onnx"
+    if not graph.exists():
+        import torch
+
+        from kinodex.encoders.towers import load_towers
+
+        graph.parent.mkdir(parents=True, exist_ok=True)
+        tower, _ = load_towers(checkpoints.fetch(DEFAULT_MODEL))
+        example = torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8)
+        with redirect_stdout(sys.stderr):
+            torch.onnx.export(tower, (example,), graph, dynamic_shapes=[{0: "batch"}])
+    return onnxruntime.InferenceSession(graph)
+
+
+def one_frame_a_second(path: Path):
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        stream.thread_type = "AUTO"
+        due = 0
+        for frame in container.decode(stream):
+            if frame.time >= due:
+                due += 1
+                yield frame.reformat(SIDE, SIDE, "rgb24").to_ndarray()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("videos", type=Path)
+    videos = sorted(parser.parse_args().videos.glob("*.mp4"))
+    session, embedded = load_session(), 0
+    started = time.perf_counter()
+    for video in videos:
+        frames = iter(list(one_frame_a_second(video)))
+        while batch := list(islice(frames, BATCH)):
+            embedded += len(session.run(None, {"pictures": np.stack(batch)})[0])
+    report(videos=len(videos), frames=embedded, seconds=round(time.perf_counter() - started, 1))
+
+
+if __name__ == "__main__":
+    main()

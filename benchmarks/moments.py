@@ -1,0 +1,46 @@
+"""Indexing speed, and how often the first hit is the right moment, on long videos.
+
+The folder holds `videos/` and `truth.jsonl`, whose lines have `query`, `video`, `start` and `end`.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from harness import baseline_seconds, first_hits, index_figures, percent, read_lines, report
+
+from kinodex.encoders import DEFAULT_MODEL
+from kinodex.encoders.model import Model
+
+
+def overlap(hit: dict, truth: dict) -> float:
+    shared = min(hit["end"], truth["end"]) - max(hit["start"], truth["start"])
+    either = max(hit["end"], truth["end"]) - min(hit["start"], truth["start"])
+    return max(shared, 0) / either if Path(hit["path"]).name == truth["video"] else 0.0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--efforts", nargs="*", default=["balanced"])
+    parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--captions", type=Path, help="a captions.jsonl that gives each query's other wordings")
+    args = parser.parse_args()
+    truth = read_lines(args.folder / "truth.jsonl")
+    sets = {"right_moment": truth}
+    if args.captions:
+        wordings = {row["test_caption"]: row["captions"] for row in read_lines(args.captions)}
+        sets["right_moment_on_all_captions"] = [t | {"query": text} for t in truth for text in wordings[t["query"]]]
+    Model(DEFAULT_MODEL)
+    baseline = None if args.no_baseline else baseline_seconds(args.folder / "videos")
+    for effort in args.efforts:
+        with tempfile.TemporaryDirectory() as library:
+            figures = index_figures(Path(library), args.folder / "videos", effort, baseline)
+            for name, rows in sets.items():
+                hits = first_hits(Path(library), [row["query"] for row in rows])
+                figures[name] = percent(overlap(hit, row) >= 0.5 for hit, row in zip(hits, rows, strict=True))
+            report(**figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Kinodex: a video search engine that runs on your own machine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kinodex.errors import KinodexError as KinodexError
+    from kinodex.indexing.report import FileStatus as FileStatus
+    from kinodex.indexing.report import IndexReport as IndexReport
+    from kinodex.library import Library as Library
+    from kinodex.search.hits import Hit as Hit
+
+# Imported on first use, because every decoding worker imports this package and needs none of them.
+_HOMES = {
+    "FileStatus": "indexing.report",
+    "Hit": "search.hits",
+    "IndexReport": "indexing.report",
+    "KinodexError": "errors",
+    "Library": "library",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kinodex' has no attribute {name!r}")
+    return getattr(import_module(f"kinodex.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

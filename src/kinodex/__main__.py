@@ -1,0 +1,3 @@
+from kinodex.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""`kinodex doctor`."""
+
+import shutil
+from importlib.metadata import version
+
+import typer
+
+from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
+from kinodex.cli.output import print_json, show
+from kinodex.encoders import DEFAULT_MODEL, cache, cpu
+from kinodex.encoders.card import Card
+from kinodex.errors import LibraryBusyError
+from kinodex.library import Library
+
+
+def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption = False) -> None:
+    """Show the runtime, precision and decoder, and what would be faster. Check the library and rebuild its caches."""
+    from kinodex.media.source import describe_decoder
+
+    opened, as_json = begin(context, library, as_json)
+    name = opened.model_name or DEFAULT_MODEL
+    card = Card.load(cache.prepared_folder(name)) if cache.is_prepared(name) else None
+    on_gpu = card and card.accelerator
+    health, sound = _health(opened)
+    findings = {
+        "processor": f"{cpu.processor_name()}, {cpu.usable_cores()} cores",
+        "model": name,
+        "runtime": f"torch {version('torch')} on {on_gpu}" if on_gpu else f"OpenVINO {version('openvino')} on the CPU",
+        "precision": "float16" if on_gpu else str(card.picture_precision) if card else "chosen by the first `index`",
+        "decoder": describe_decoder(),
+        "cache": str(cache.cache_folder()),
+        "library": f"{opened.folder}: {health}",
+        "faster": " ".join(_advice(card)),
+    }
+    if as_json:
+        print_json([findings])
+    else:
+        for topic, finding in findings.items():
+            show((f"{topic:9}", "bold"), finding)
+    raise typer.Exit(0 if sound else 1)
+
+
+def _health(library: Library) -> tuple[str, bool]:
+    try:
+        problems = library.check()
+    except LibraryBusyError:
+        return "sound; being indexed, so its caches were left alone", True
+    if problems:
+        return f"damaged ({'; '.join(problems[:3])}). Restore it from a backup, or index into a new folder.", False
+    return "sound; caches rebuilt" if library.model_name else "empty", True
+
+
+def _advice(card: Card | None) -> list[str]:
+    advice = []
+    if not (card and card.accelerator):
+        if shutil.which("nvidia-smi") and card:
+            advice.append("There is an NVIDIA driver, but torch could not use it: install a CUDA build of torch.")
+        else:
+            advice.append("A CUDA or Apple GPU would be used by itself; on a CPU, speed grows with the cores.")
+        if "bf16" not in cpu.capabilities():
+            advice.append("A CPU with AVX-512 VNNI and BF16, or with AMX, encodes faster per core.")
+    advice.append("`index --effort fast` encodes fewer frames, and finds a little less.")
+    return advice

@@ -1,0 +1,68 @@
+"""`kinodex index`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated
+
+import typer
+
+from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
+from kinodex.cli.output import clock, console, counted, print_json, say
+from kinodex.indexing.report import IndexReport
+from kinodex.media.types import EffortName
+
+
+def index(
+    context: Context,
+    paths: PathsArgument = None,
+    effort: Annotated[EffortName | None, typer.Option(help="Speed against recall; balanced unless given.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="A SigLIP or CLIP checkpoint.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep running, and index footage as it arrives.")] = False,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Index what is new or changed. With no PATH, look again at everything indexed before."""
+    opened, as_json = begin(context, library, as_json)
+    with progress_bar() as on_progress:
+        report = opened.index(*paths or [], effort=effort, model=model, on_progress=on_progress)
+    summarise(report, as_json=as_json)
+    if watch:
+        say("Watching for new footage. Press Ctrl-C to stop.")
+        told = set(report.problems)
+        for report in opened.watch(*paths or [], effort=effort):
+            report.problems = [problem for problem in report.problems if problem not in told]
+            told.update(report.problems)
+            if report.has_news:
+                summarise(report, as_json=as_json)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[IndexReport], None]]:
+    """Appears with the first news, and only on a terminal."""
+    terminal, bar = console(stderr=True), None
+
+    def update(report: IndexReport) -> None:
+        nonlocal bar
+        if bar is None:
+            from rich.progress import Progress
+
+            bar = stack.enter_context(Progress(console=terminal, transient=True))
+            bar.add_task("Indexing")
+        done = f"Indexing: {counted(report.indexed, 'file')}, {clock(report.footage_seconds)} of footage"
+        bar.update(bar.task_ids[0], description=done, total=report.bytes_total, completed=report.bytes_done)
+
+    with ExitStack() as stack:
+        yield update if terminal.is_terminal else lambda _: None
+
+
+def summarise(report: IndexReport, *, as_json: bool = False) -> None:
+    for problem in report.problems:
+        say(f"{problem.state}: {problem.path}: {problem.reason}", "yellow")
+    parts = [f"Indexed {counted(report.indexed, 'file')} in {report.elapsed_seconds:.1f} s"]
+    if report.footage_seconds:
+        parts[0] += f" ({clock(report.footage_seconds)} of footage, {counted(report.frames_encoded, 'frame')} encoded)"
+    left_out = sum(problem.state != "partial" for problem in report.problems)
+    others = {"moved or copied": report.recognised, "unchanged": report.unchanged, "left out": left_out}
+    say("; ".join(parts + [f"{count:,} {what}" for what, count in others.items() if count]) + ".")
+    if as_json:
+        print_json([report])

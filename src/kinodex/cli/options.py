@@ -1,0 +1,27 @@
+"""Options that every command takes, before its name or after it."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from kinodex.library import Library
+
+Context = typer.Context
+LibraryOption = Annotated[
+    str | None, typer.Option("--library", metavar="DIR", help="The library's folder. Or set KINODEX_LIBRARY.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files and folders.")]
+
+
+@dataclass(frozen=True)
+class Settings:
+    library: str | None
+    as_json: bool
+
+
+def begin(context: Context, library: str | None, as_json: bool) -> tuple[Library, bool]:
+    """The library, open until the command ends, and whether to print JSON."""
+    earlier: Settings = context.obj
+    return context.with_resource(Library(library or earlier.library)), as_json or earlier.as_json

@@ -1,0 +1,132 @@
+"""`kinodex search`."""
+
+import os
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from kinodex.cli.index import progress_bar, summarise
+from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
+from kinodex.cli.output import clock, print_json, say, show
+from kinodex.errors import KinodexError, LibraryBusyError
+from kinodex.library import MAX_HITS, Library
+from kinodex.search import filters
+from kinodex.search.hits import Hit
+from kinodex.search.query import check_text
+
+
+def _file(description: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="FILE", help=description)
+
+
+def search(
+    context: Context,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to find, in any language.")] = None,
+    paths: PathsArgument = None,
+    image: Annotated[str | None, _file("Find what looks like this picture.")] = None,
+    clip: Annotated[str | None, _file("Find what looks like this video.")] = None,
+    queries: Annotated[str | None, _file("Search for each line of this file.")] = None,
+    by: Annotated[Literal["moment", "video"], typer.Option(help="What to rank.")] = "moment",
+    k: Annotated[int, typer.Option("-k", metavar="N", min=1, max=MAX_HITS, help="How many hits.")] = 10,
+    without: Annotated[list[str] | None, typer.Option("--not", metavar="TEXT", help="What hits must not show.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Recorded then or later.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Recorded then or earlier.")] = None,
+    min_duration: Annotated[str | None, typer.Option(metavar="TIME", help="Videos this long or longer.")] = None,
+    max_duration: Annotated[str | None, typer.Option(metavar="TIME", help="Videos this long or shorter.")] = None,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the moments that match a sentence, picture or clip. With a PATH, index what is new there, and search it."""
+    paths = paths or []
+    if text and (queries or ((image or clip) and _is_a_path(text))):
+        text, paths = None, [text, *paths]
+    texts: list[str | None] = [text if image or clip else text or ""]
+    if queries:
+        texts = _read_queries(queries)
+    # Mistakes are reported before any indexing, which may take hours.
+    for words in chain(texts, without or []):
+        if words is not None:
+            check_text(words)
+    for file in filter(None, (image, clip)):
+        if not os.path.isfile(os.path.expanduser(file)):
+            raise KinodexError(f"{file} is not a file. Check its spelling.")
+    for when in filter(None, (since, until)):
+        filters.period(when)
+    for duration in filter(None, (min_duration, max_duration)):
+        filters.seconds(duration)
+
+    opened, as_json = begin(context, library, as_json)
+    if paths:
+        _index_first(opened, paths)
+    for words in texts:
+        hits = opened.search(
+            words,
+            paths,
+            image=image,
+            clip=clip,
+            k=k,
+            by=by,
+            without=without or [],
+            since=since,
+            until=until,
+            min_duration=min_duration,
+            max_duration=max_duration,
+        )
+        if not hits:
+            say("No indexed video is within these paths and filters. `kinodex status` lists what is indexed.")
+        elif as_json:
+            print_json(hits)
+        else:
+            _show_hits(hits, titled=len(texts) > 1)
+
+
+def _is_a_path(text: str) -> bool:
+    return os.path.exists(os.path.expanduser(text)) or text.startswith((os.sep, "~", "."))
+
+
+def _read_queries(file: str) -> list[str | None]:
+    try:
+        lines = Path(file).expanduser().read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise KinodexError(f"Cannot read {file}: {error.strerror}. Check its spelling.") from error
+    except UnicodeDecodeError as error:
+        raise KinodexError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
+    if any("\0" in line for line in lines):
+        raise KinodexError(f"{file} is not UTF-8 text. Save it as UTF-8.")
+    if not any(map(str.strip, lines)):
+        raise KinodexError(f"{file} holds no queries. Write one on each line.")
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _index_first(library: Library, paths: list[str]) -> None:
+    present = [path for path in paths if os.path.exists(os.path.expanduser(path))]
+    if absent := [path for path in paths if path not in present]:
+        # This refuses a path that the library does not know. One that is offline is searched as it stands.
+        library.status(absent)
+    try:
+        with progress_bar() as on_progress:
+            report = library.index(present, on_progress=on_progress)
+    except LibraryBusyError:
+        say("Another process is indexing. Searching what is ready.", "yellow")
+    else:
+        if report.has_news:
+            summarise(report)
+
+
+def _show_hits(hits: list[Hit], *, titled: bool) -> None:
+    if titled:
+        show((hits[0].query, "bold"))
+    if not any(hit.confident for hit in hits):
+        show(("Nothing matches well. These are the nearest:", "yellow"))
+    spans = [f"{clock(hit.start)} - {clock(hit.end)}" for hit in hits]
+    for hit, span in zip(hits, spans, strict=True):
+        notes = [note for note, true in (("weak", not hit.confident), ("offline", not hit.online)) if true]
+        show(
+            (f"{hit.rank:>3}", "dim"),
+            (f"{hit.score:6.3f}", "green" if hit.confident else "dim"),
+            (span.rjust(max(map(len, spans))), "cyan"),
+            hit.path,
+            (f"({', '.join(notes)})" if notes else "", "dim"),
+        )

@@ -1,0 +1,62 @@
+"""`kinodex status` and `kinodex prune`."""
+
+import sys
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
+from kinodex.cli.output import clock, counted, print_json, say, show
+from kinodex.indexing.report import FileStatus
+
+_STYLES = {"indexed": "green", "partial": "yellow", "skipped": "dim", "failed": "red", "offline": "blue"}
+
+
+def status(
+    context: Context, paths: PathsArgument = None, library: LibraryOption = None, as_json: JsonOption = False
+) -> None:
+    """List each file that the library knows, with its state, and the reason if it is not indexed."""
+    opened, as_json = begin(context, library, as_json)
+    files = opened.status(*paths or [])
+    if as_json:
+        print_json(files)
+        return
+    for file in files:
+        duration = f"{clock(file.duration) if file.duration else '':>10}"
+        show((f"{file.state:7}", _STYLES[file.state]), duration, file.path, (file.reason or "", "dim"))
+    states = ", ".join(f"{count:,} {state}" for state, count in Counter(file.state for file in files).most_common())
+    footage = clock(sum(file.duration or 0 for file in files))
+    say(
+        f"{states}; {footage} of footage in {opened.folder}"
+        if files
+        else "Nothing here yet. Run `kinodex index FOLDER`."
+    )
+
+
+def prune(
+    context: Context,
+    paths: PathsArgument = None,
+    unplugged: Annotated[bool, typer.Option("--unplugged", help="Forget drives that are not connected, too.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Forget deleted files, or all that is missing below each PATH. It asks first, and touches no video."""
+    opened, as_json = begin(context, library, as_json)
+
+    def confirm(files: list[FileStatus]) -> bool:
+        say(f"This forgets {counted(files, 'file')}, and frees the space of changed videos and earlier models.")
+        for file in files:
+            say(f"  {file.path}")
+        if yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
+            return True
+        say("Nothing was removed. Answer yes, or run again with --yes.")
+        raise typer.Exit(1)
+
+    forgotten = opened.prune(*paths or [], unplugged=unplugged, confirm=confirm)
+    say(f"Forgot {counted(forgotten, 'file')}.")
+    if kept := [file for file in opened.status() if file.state == "offline"]:
+        say(f"Kept {counted(kept, 'offline file')}. To forget an unplugged drive, name it or add --unplugged.")
+    if as_json:
+        print_json(forgotten)

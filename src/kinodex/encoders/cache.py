@@ -1,0 +1,65 @@
+"""Models prepared for this machine, kept in the user's cache folder."""
+
+import logging
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+from kinodex.encoders import checkpoints
+from kinodex.encoders.card import CARD_FILE
+from kinodex.encoders.cpu import processor_name
+from kinodex.errors import KinodexError
+
+# Raise this when an export made by earlier code would no longer do.
+_RECIPE = 1
+_log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KINODEX_CACHE") or platformdirs.user_cache_path("kinodex"))
+
+
+def prepared_folder(name: str) -> Path:
+    """Where the export of a model is, or will be. A change of machine, runtime or local weights moves it."""
+    facts: list[object] = [_RECIPE, name, platform.machine(), processor_name(), version("openvino"), version("torch")]
+    if os.path.isabs(name) and os.path.isdir(name):
+        files = [*checkpoints.weight_files(Path(name)), *sorted(Path(name).glob("*config.json"))]
+        facts += [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(ascii(facts).encode())
+
+
+def is_prepared(name: str) -> bool:
+    return (prepared_folder(name) / CARD_FILE).exists()
+
+
+def prepare(name: str) -> Path:
+    """Download and export a model, unless that has been done."""
+    folder = prepared_folder(name)
+    if (folder / CARD_FILE).exists():
+        return folder
+    from filelock import FileLock
+
+    checkpoint = checkpoints.fetch(name)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / CARD_FILE).exists():
+            _log.info("Preparing %s for this machine. This happens once, and takes about a minute.", name)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            # Another process, so that torch and the gigabytes that exporting needs are gone afterwards.
+            command = [sys.executable, "-P", "-m", "kinodex.encoders.export", str(checkpoint), str(folder)]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, stdout=2) as export:
+                assert export.stderr
+                complaints = export.stderr.read().decode(errors="replace").strip().splitlines()
+            if export.returncode or not (folder / CARD_FILE).exists():
+                _log.debug("\n".join(complaints))
+                cause = complaints[-1] if complaints else f"exit status {export.returncode}"
+                raise KinodexError(f"Cannot prepare the model {name}: {cause}. Check its files and the free space.")
+    return folder

@@ -1,0 +1,31 @@
+"""Running the picture tower on CUDA or MPS with torch, in half precision."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from kinodex.encoders.towers import load_towers
+from kinodex.media.types import Floats, Pixels
+
+_BATCH = 128
+
+
+def accelerator() -> str | None:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else None
+
+
+class GpuTower:
+    def __init__(self, checkpoint: Path, device: str) -> None:
+        self._device = device
+        self._tower = load_towers(checkpoint)[0].to(device, torch.float16)
+
+    @torch.inference_mode()
+    def __call__(self, inputs: Sequence[Sequence[Pixels]]) -> Floats:
+        """Unit vectors [count, width] for pictures [side, side, 3], each alone in a list of arguments."""
+        pictures = torch.from_numpy(np.stack([picture for (picture,) in inputs]))
+        vectors = torch.cat([self._tower(batch.to(self._device)) for batch in pictures.split(_BATCH)])
+        return torch.nn.functional.normalize(vectors.float()).cpu().numpy()

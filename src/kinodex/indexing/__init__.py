@@ -1,0 +1,1 @@
+"""From folders to stored samples: scanning, decoding workers, and the one writer."""

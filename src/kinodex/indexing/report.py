@@ -1,0 +1,35 @@
+"""What indexing tells its caller."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+State = Literal["indexed", "partial", "skipped", "failed", "offline"]
+
+
+@dataclass(frozen=True)
+class FileStatus:
+    path: str
+    state: State
+    duration: float | None
+    """Seconds that can be searched."""
+    reason: str | None
+
+
+@dataclass
+class IndexReport:
+    """Counts are of files. It is also what `on_progress` is given as the run goes."""
+
+    indexed: int = 0
+    unchanged: int = 0
+    recognised: int = 0
+    """Moved or copied, and so not encoded again."""
+    problems: list[FileStatus] = field(default_factory=list)
+    footage_seconds: float = 0.0
+    frames_encoded: int = 0
+    elapsed_seconds: float = 0.0
+    bytes_total: int = 0
+    bytes_done: int = 0
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.indexed or self.recognised or self.problems)

@@ -1,0 +1,1 @@
+"""Files to upright, timed pictures. The only importer of av."""

@@ -1,0 +1,124 @@
+"""A video's packets, timed as a player shows them and grouped at keyframes. Nothing is decoded here."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import av
+from av.format import Flags
+from av.packet import Packet
+
+from kinodex.errors import UnsuitableError
+from kinodex.media.source import TOO_LONG, Source
+from kinodex.media.types import MAX_DURATION_SECONDS
+
+# A video with few keyframes is handled in pieces, so that memory does not grow with its length.
+_LONGEST_RUN_SECONDS = 20.0
+_LARGEST_RUN_BYTES = 96 * 2**20
+_CLOCK_JUMP_SECONDS = 10.0
+_UNTIMED_FORMATS, _UNTIMED_CODECS = {"avi", "h264", "hevc"}, {"h264", "hevc"}
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+
+@dataclass
+class Run:
+    """The packets from one keyframe up to the next that is worth a look, in decoding order."""
+
+    packets: list[Packet] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    """When each packet is shown."""
+    end_seconds: float = 0.0
+
+    @property
+    def start_seconds(self) -> float:
+        return self.seconds[0]
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it can be decoded without the run before it."""
+        return self.packets[0].is_keyframe
+
+
+class PacketReader:
+    """Reads a file once, front to back. Each packet's `pts` becomes a player's time in microseconds."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.untimed = source.container.format.name in _UNTIMED_FORMATS and source.stream.name in _UNTIMED_CODECS
+        """Whether the format stores packets with no display times, so that only their order tells."""
+        self.frame_seconds = 1 / float(source.stream.guessed_rate or source.stream.average_rate or 25)
+        self.packet_count = 0
+        self.end_seconds = 0.0
+        self._any_stream_end_seconds = 0.0
+        self._broke_off = False
+
+    def runs(self, keyframe_gap_seconds: float) -> Iterator[Run]:
+        run, size = Run(), 0
+        for packet, seconds in self._timed_packets():
+            elapsed = seconds - run.start_seconds if run.packets else 0.0
+            due = packet.is_keyframe and elapsed >= keyframe_gap_seconds
+            if run.packets and (due or elapsed > _LONGEST_RUN_SECONDS or size > _LARGEST_RUN_BYTES):
+                run.end_seconds = max(seconds, run.start_seconds)
+                yield run
+                run, size = Run(), 0
+            run.packets.append(packet)
+            run.seconds.append(seconds)
+            size += packet.size
+        if run.packets:
+            run.end_seconds = self.end_seconds
+            yield run
+
+    def was_cut_off(self) -> bool:
+        """Whether the file ended sooner than it should. Known once `runs` is exhausted."""
+        container, stream = self._source.container, self._source.stream
+        if container.format.name == "mpegts":
+            size = os.fstat(self._source.file.fileno()).st_size
+            return self._broke_off or all(size % packet_bytes for packet_bytes in _TRANSPORT_PACKET_BYTES)
+        if container.format.name == "avi":
+            # FFmpeg shortens the duration of a cut-off AVI, but leaves the frame count.
+            promised = stream.frames * float(stream.time_base or 0)
+        else:
+            promised = 0 if self._clock_may_jump else self._source.expected_seconds or 0
+        return self._broke_off or promised - self._any_stream_end_seconds > max(1.0, 0.002 * promised)
+
+    @property
+    def _clock_may_jump(self) -> bool:
+        return Flags.ts_discont in Flags(self._source.container.format.flags)
+
+    def _timed_packets(self) -> Iterator[tuple[Packet, float]]:
+        container, stream = self._source.container, self._source.stream
+        zero = 0.0 if self.untimed else (container.start_time or 0) / av.time_base
+        tick = float(stream.time_base or 0)
+        clock_may_jump, untimed = self._clock_may_jump, self.untimed
+        previous: float | None = None
+        for packet in self._all_packets():
+            stamp = packet.dts if untimed or packet.pts is None else packet.pts
+            if packet.stream_index != stream.index:
+                if stamp is not None:
+                    end = (stamp + (packet.duration or 0)) * float(packet.time_base) - zero
+                    self._any_stream_end_seconds = max(self._any_stream_end_seconds, end)
+                continue
+            following = 0.0 if previous is None else previous + self.frame_seconds
+            seconds = following if stamp is None else stamp * tick - zero
+            # Joined recordings restart their clock, and players carry on. So does a damaged timestamp's neighbour.
+            if clock_may_jump and not -1.0 < seconds - following < _CLOCK_JUMP_SECONDS:
+                zero += seconds - self.end_seconds
+                seconds = self.end_seconds
+            if seconds > MAX_DURATION_SECONDS:
+                raise UnsuitableError(TOO_LONG)
+            previous = seconds
+            if not packet.is_discard:
+                self.packet_count += 1
+                shown = packet.duration * tick if packet.duration and not untimed else self.frame_seconds
+                self.end_seconds = max(self.end_seconds, seconds + shown)
+            self._any_stream_end_seconds = max(self._any_stream_end_seconds, self.end_seconds)
+            self._broke_off = packet.is_corrupt
+            packet.pts, packet.dts = round(seconds * 1e6), None
+            yield packet, seconds
+
+    def _all_packets(self) -> Iterator[Packet]:
+        try:
+            yield from (packet for packet in self._source.container.demux() if packet.size)
+        except (av.FFmpegError, IndexError):
+            # PyAV raises IndexError for a stream that appears in mid-file, which damage can look like.
+            self._broke_off = True

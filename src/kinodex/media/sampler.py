@@ -1,0 +1,131 @@
+"""One pass over a video file: decode what can show something new, and yield it a stretch at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
+
+from av.video.frame import VideoFrame
+
+from kinodex.errors import UnreadableError
+from kinodex.media import gaps
+from kinodex.media.decoder import Decoder
+from kinodex.media.display import Display
+from kinodex.media.packets import PacketReader, Run
+from kinodex.media.source import Source, open_video
+from kinodex.media.stretch import Look, make_stretch
+from kinodex.media.types import Ending, Job, Stretch, VideoInfo
+
+STRETCH_SECONDS = 30.0
+_CANDIDATE_GAP_SECONDS = 0.39
+_CLOSEST_LOOKS_SECONDS = 1 / 61
+# Room to trim black bars and still fill the model's input.
+_PICTURE_MARGIN = 2.5
+
+
+def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Stretch | Ending]:
+    """Stretches, then an ending. A stretch depends on no earlier one, so a resumed job gives the same samples."""
+    with open_video(job.path) as source:
+        sampler = _Sampler(source, job, heartbeat)
+        yield from sampler.stretches()
+        yield Ending(source.file.finish(heartbeat), sampler.problem())
+
+
+class _Sampler:
+    def __init__(self, source: Source, job: Job, heartbeat: Callable[[], None]) -> None:
+        self._source, self._job, self._heartbeat = source, job, heartbeat
+        self._reader = PacketReader(source)
+        pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
+        self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
+        untimed = self._reader.untimed
+        self._decoder = Decoder(source, threads=job.threads, untimed=untimed, skip_unreferenced=not self._cheap)
+        self._display: Display | None = None
+        self._looks: list[Look] = []
+        self._next_candidate_seconds = 0.0
+        self._usual_run_seconds = 0.0
+
+    def stretches(self) -> Iterator[Stretch]:
+        job = self._job
+        number, opened_seconds, start_seconds = 0, 0.0, job.seconds_done
+        opening: Look | None = None
+        for run, following in pairwise(chain(self._reader.runs(job.effort.keyframe_gap_seconds), [None])):
+            assert run
+            self._heartbeat()
+            self._usual_run_seconds = max(self._usual_run_seconds, run.end_seconds - run.start_seconds)
+            if number >= job.stretches_done:
+                opening = self._look_through(run, following, opening)
+            elif following and not following.stands_alone:
+                # Stored already, but what follows cannot be decoded without it.
+                for _ in self._decoder.frames(run, continues=True):
+                    self._heartbeat()
+            if following is None or run.end_seconds - opened_seconds >= STRETCH_SECONDS:
+                if number >= job.stretches_done:
+                    stretch = self._close(start_seconds, run.end_seconds, opening, last=following is None)
+                    start_seconds = stretch.end_seconds
+                    yield stretch
+                number, opened_seconds = number + 1, run.end_seconds
+        if self._display is None and not job.stretches_done:
+            raise UnreadableError("damaged: no frame could be decoded")
+
+    def problem(self) -> str | None:
+        if self._reader.was_cut_off():
+            return f"cut off at {self._reader.end_seconds:.1f} s"
+        if self._decoder.errors:
+            return "damaged: some frames could not be decoded"
+        return "holds a single frame" if self._reader.packet_count == 1 else None
+
+    def _look_through(self, run: Run, following: Run | None, opening: Look | None) -> Look | None:
+        """Add a run's looks, given the one at its keyframe if that is known. Returns the same for the next run."""
+        continues = following is not None and not following.stands_alone
+        closing = None
+        if run.stands_alone and not continues:
+            single = len(run.packets) == 1
+            if following or single or not self._cheap:
+                opening = opening or self._look_at_keyframe(run)
+            closing = self._look_at_keyframe(following) if following else None
+            effort, closing_glance = self._job.effort, closing.glance if closing else None
+            if opening and (
+                single or not gaps.is_worth_decoding(run, opening.glance, closing_glance, effort, cheap=self._cheap)
+            ):
+                self._keep(opening)
+                since = gaps.likeliest_cut(run, self._usual_run_seconds)
+                return closing and replace(closing, since_seconds=min(since, closing.seconds))
+        for seconds, frame in self._decoder.frames(run, continues=continues):
+            self._heartbeat()
+            if opening and abs(seconds - opening.seconds) < _CLOSEST_LOOKS_SECONDS:
+                self._keep(opening)
+            elif not self._looks or seconds - self._looks[-1].seconds >= _CLOSEST_LOOKS_SECONDS:
+                self._keep(self._look(seconds, frame, candidate=seconds >= self._next_candidate_seconds))
+        # After a run that leaned on earlier ones, the decoder is free only now.
+        return closing or (self._look_at_keyframe(following) if following and not continues else None)
+
+    def _look_at_keyframe(self, run: Run) -> Look | None:
+        frame = self._decoder.keyframe(run)
+        return None if frame is None else self._look(max(run.start_seconds, 0.0), frame, candidate=True)
+
+    def _look(self, seconds: float, frame: VideoFrame, *, candidate: bool) -> Look:
+        self._display = self._display or Display(self._source, frame)
+        picture = self._display.picture(frame, round(_PICTURE_MARGIN * self._job.framing.side)) if candidate else None
+        return Look(seconds, seconds, self._display.glance(frame), picture, frame.color_trc)
+
+    def _keep(self, look: Look) -> None:
+        # Damaged timestamps may run backwards; spans never do.
+        if not self._looks or look.seconds > self._looks[-1].seconds:
+            look.since_seconds = max(look.since_seconds, self._looks[-1].seconds if self._looks else 0.0)
+            self._looks.append(look)
+            if look.picture is not None:
+                self._next_candidate_seconds = look.seconds + _CANDIDATE_GAP_SECONDS
+
+    def _close(self, start_seconds: float, end_seconds: float, closing: Look | None, *, last: bool) -> Stretch:
+        looks = [look for look in self._looks if look.seconds >= start_seconds - 1e-6]
+        self._looks, self._next_candidate_seconds = [], 0.0
+        source = self._source
+        width, height = self._display.size if self._display else (source.stream.width, source.stream.height)
+        info = VideoInfo(width, height, source.expected_seconds, source.recorded_at)
+        if not looks:
+            return Stretch(info, start_seconds)
+        looks[0].since_seconds = min(start_seconds, looks[0].seconds)
+        if closing is None or closing.since_seconds < looks[-1].seconds:
+            # A decoder in mid-run still holds a few frames, which open the next stretch.
+            end_seconds = max(end_seconds if last else 0.0, looks[-1].seconds + 1e-3)
+            closing = replace(looks[-1], seconds=end_seconds, since_seconds=end_seconds)
+        return make_stretch(looks, closing, info, self._job)

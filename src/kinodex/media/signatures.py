@@ -1,0 +1,33 @@
+"""Tiny grey copies of frames that were decoded anyway, kept so that copies can be aligned in time."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinodex.media.types import SIGNATURE_SIDE, Floats, Pixels
+
+_CELLS = SIGNATURE_SIDE**2
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def halved(glances: Pixels) -> Floats:
+    """[frames, 32, 32, 3] to [frames, 16, 16, 3]."""
+    pixels = glances.astype(np.float32)
+    rows = pixels[:, ::2] + pixels[:, 1::2]
+    return (rows[:, :, ::2] + rows[:, :, 1::2]) * np.float32(0.25)
+
+
+def pack(seconds: NDArray[np.float64], glances: Pixels) -> bytes:
+    """Times in milliseconds, then each signature's difference from the one before, deflated."""
+    signatures = (halved(glances) @ _LUMA).round().astype(np.uint8)
+    differences = np.diff(signatures, axis=0, prepend=np.zeros_like(signatures[:1]))
+    return zlib.compress((seconds * 1000).round().astype("<u4").tobytes() + differences.tobytes())
+
+
+def unpack(packed: bytes) -> tuple[NDArray[np.float64], Pixels]:
+    """Seconds [frames] and signatures [frames, 16, 16]."""
+    data = zlib.decompress(packed) if packed else b""
+    count = len(data) // (4 + _CELLS)
+    differences = np.frombuffer(data[4 * count :], np.uint8).reshape(count, SIGNATURE_SIDE, SIGNATURE_SIDE)
+    return np.frombuffer(data[: 4 * count], "<u4") / 1000, differences.cumsum(axis=0, dtype=np.uint8)

@@ -1,0 +1,105 @@
+"""What the decoding workers are asked for and what they answer. Light to import."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+EffortName = Literal["fast", "balanced", "thorough"]
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the upright frame."""
+
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_DURATION_SECONDS = 7 * 24 * 3600
+SIGNATURE_SIDE = 16
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A point on the curve of speed against recall."""
+
+    rank: int
+    keyframe_gap_seconds: float
+    """Keyframes that follow one another sooner than this are not decoded for their own sake."""
+    blind_seconds: float
+    """The longest stay between keyframes that may go undecoded although the picture changes."""
+    cheap_pixels_per_second: float
+    """Footage up to this rate is decoded between its keyframes wherever it changes."""
+    sample_price: float
+    """The picture change, in grey levels times seconds, that one more sample must explain."""
+    shortest_shot_seconds: float
+    """Every shot of this length or more gets a sample."""
+
+
+EFFORTS: dict[EffortName, Effort] = {
+    "fast": Effort(1, 1.9, 5.1, 4e6, 40.0, 2.9),
+    "balanced": Effort(2, 0.9, 2.1, 13e6, 16.0, 1.4),
+    "thorough": Effort(3, 0.9, 0.0, float("inf"), 7.0, 0.45),
+}
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a model wants its pictures: a square, either squashed or cut from the centre."""
+
+    side: int
+    centre_crop: bool
+    resample: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """A file to sample, from the end of the stretches that are already stored."""
+
+    path: str
+    effort: Effort
+    framing: Framing
+    threads: int = 1
+    stretches_done: int = 0
+    seconds_done: float = 0.0
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """Facts about a video. The size is the one a player shows."""
+
+    width: int
+    height: int
+    expected_seconds: float | None
+    recorded_at: float | None
+
+
+@dataclass
+class Sample:
+    """One picture that stands for a span of time."""
+
+    start_seconds: float
+    end_seconds: float
+    time_seconds: float
+    cut: float
+    """Whether the span ends on a cut: 1, 0, or 0.5 where the frames that would tell were not decoded."""
+    box: Box
+    thumbnail: bytes
+    pixels: Pixels | int
+    """The model's input [side, side, 3], or the position in the stretch of an earlier sample that it repeats."""
+
+
+@dataclass
+class Stretch:
+    """The samples of about half a minute of video: the unit that is committed."""
+
+    info: VideoInfo
+    end_seconds: float
+    samples: list[Sample] = field(default_factory=list)
+    signatures: bytes = b""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The last word on a file that was read as far as it goes."""
+
+    digest: bytes
+    problem: str | None

@@ -1,0 +1,1 @@
+"""Retrieval methods: arrays in, arrays out. No files and no SQL."""

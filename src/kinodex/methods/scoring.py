@@ -1,0 +1,30 @@
+"""Scoring frames against a query with no training."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+TEMPERATURE = 0.045
+HUBNESS_WEIGHT = 0.5
+_HUB_NEIGHBOURS = 4
+
+
+def hubness(frames: Floats, bank: Floats) -> Floats:
+    """How well each of [frames, width] matches its nearest generic sentences, of [sentences, width].
+
+    Some frames score high for almost any sentence. Subtracting this puts frames on one scale without looking at other
+    queries, as cross-domain similarity local scaling does for word vectors (Conneau et al. 2018).
+    """
+    return np.partition(frames @ bank.T, -_HUB_NEIGHBOURS)[:, -_HUB_NEIGHBOURS:].mean(axis=1)
+
+
+def query_weighted(cosines: Floats, penalties: Floats, gram: Floats, members: NDArray[np.bool_]) -> Floats:
+    """The query's cosine to each window's frames once they are pooled by their own likeness to it, as in NarVid.
+
+    `cosines` and `penalties` are [..., frames], `gram` holds the frames' cosines to one another [..., frames, frames],
+    and `members` says which frames each window has [..., windows, frames]. Gives [..., windows].
+    """
+    weights = members * np.exp((cosines - cosines.max(axis=-1, keepdims=True)) / TEMPERATURE)[..., None, :]
+    pooled_length = np.sqrt(((weights @ gram) * weights).sum(axis=-1))
+    return (weights * (cosines - penalties)[..., None, :]).sum(axis=-1) / np.maximum(pooled_length, 1e-30)

@@ -1,0 +1,92 @@
+"""Words, a picture or a clip as one direction in the model's space."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from kinodex.encoders.model import Model
+from kinodex.encoders.tokenizer import tidy
+from kinodex.errors import KinodexError, UnsuitableError
+from kinodex.indexing.pool import sample_one
+from kinodex.indexing.writer import fresh_pictures, vectors_of
+from kinodex.media import pictures
+from kinodex.media.types import EFFORTS, Floats, Job
+from kinodex.methods.scoring import HUBNESS_WEIGHT
+from kinodex.store.samples import SampleRows
+
+MAX_QUERY_CHARACTERS = 10_000
+# Cosines between pictures spread four times as wide as those between a picture and a sentence.
+PICTURE_SCALE = 0.25
+# What a frame shows scores within about this much of the generic sentences that suit it best.
+_UNWANTED_MARGIN = 0.045
+_UNWANTED_PULL = 0.6
+
+
+@dataclass(frozen=True)
+class Query:
+    label: str
+    text: str | None
+    words: Floats | None
+    look: Floats | None
+    unwanted: Floats
+    """Vectors [count, width] of what hits must not show."""
+
+    @property
+    def direction(self) -> Floats:
+        parts = [self.words, None if self.look is None else PICTURE_SCALE * self.look]
+        return np.sum([part for part in parts if part is not None], axis=0)
+
+    @property
+    def hubness_weight(self) -> float:
+        return 0.0 if self.words is None else HUBNESS_WEIGHT
+
+    def probes(self) -> Floats:
+        """Directions [probes, width] to shortlist by: the query's, and one that leans away from the unwanted."""
+        leaning = [self.direction - _UNWANTED_PULL * self.unwanted.mean(axis=0)] if len(self.unwanted) else []
+        return np.array([self.direction, *leaning])
+
+    def penalties(self, rows: SampleRows) -> Floats:
+        shown = rows.vector @ self.unwanted.T - rows.hubness[:, None] + _UNWANTED_MARGIN
+        return (self.hubness_weight * rows.hubness + shown.max(axis=1, initial=0)).astype(np.float32)
+
+
+def check_text(text: str) -> None:
+    if len(text) > MAX_QUERY_CHARACTERS:
+        raise KinodexError(f"The query is past the limit of {MAX_QUERY_CHARACTERS:,} characters. Give a sentence.")
+    if not tidy(text):
+        raise KinodexError('The query is empty. Describe what to find, such as "a dog catches a frisbee".')
+
+
+def encode_query(
+    model: Model, text: str | None, image: str | Image.Image | None, clip: str | None, unwanted: list[str]
+) -> Query:
+    looks = []
+    if image is not None:
+        shown = pictures.read_picture(image) if isinstance(image, str) else pictures.as_shown(image)
+        looks.append(model.encode_pictures([pictures.model_input(pictures.trim_bars(shown)[0], model.card.framing)])[0])
+    if clip is not None:
+        looks.append(_encode_clip(model, clip))
+    return Query(
+        label=text or clip or (image if isinstance(image, str) else "picture"),
+        text=text,
+        words=None if text is None else model.encode_texts([text])[0],
+        look=_unit(np.sum(looks, axis=0)) if looks else None,
+        unwanted=model.encode_texts(unwanted) if unwanted else model.bank[:0],
+    )
+
+
+def _encode_clip(model: Model, path: str) -> Floats:
+    """The mean of its samples, each weighted by how long it lasts."""
+    total = np.zeros_like(model.bank[0])
+    for stretch in sample_one(Job(os.path.abspath(path), EFFORTS["balanced"], model.card.framing)):
+        vectors = vectors_of(stretch, model.encode_pictures(fresh_pictures(stretch)))
+        total += np.array([sample.end_seconds - sample.start_seconds for sample in stretch.samples]) @ vectors
+    if not total.any():
+        raise UnsuitableError(f"Every frame of {path} is blank. Give a clip that shows something.")
+    return _unit(total)
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / np.linalg.norm(vector)

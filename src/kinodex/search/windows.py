@@ -1,0 +1,49 @@
+"""The samples around each shortlisted one, read once and laid out for scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinodex.media.types import Floats
+from kinodex.search.query import Query
+from kinodex.store.samples import Ids, SampleRows, Samples
+
+REACH = 7
+"""How many samples are looked at on either side of an anchor."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Arrays are [anchors, 2 * REACH + 1], with each anchor in the middle."""
+
+    rows: SampleRows
+    at: Ids
+    """Where each slot's sample is in `rows`."""
+    real: NDArray[np.bool_]
+    """False for slots beyond the ends of the video, which repeat the anchor."""
+    cosines: Floats
+    penalties: Floats
+    gram: Floats
+    """The samples' cosines to one another [anchors, slots, slots]."""
+
+
+def read_windows(samples: Samples, anchors: Sequence[tuple[int, int]], query: Query) -> Windows:
+    """`anchors` are (pass, position) pairs."""
+    ranges: list[tuple[int, int, int]] = []
+    for pass_id, position in sorted(anchors):
+        if ranges and ranges[-1][0] == pass_id and ranges[-1][2] >= position - REACH:
+            ranges[-1] = (pass_id, ranges[-1][1], position + REACH)
+        else:
+            ranges.append((pass_id, position - REACH, position + REACH))
+    rows = samples.between(ranges)
+    keys = (rows.pass_id << 32) + rows.position
+    wanted = np.array([(pass_id << 32) + position for pass_id, position in anchors])[:, None]
+    wanted = wanted + np.arange(-REACH, REACH + 1)
+    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    real = keys[at] == wanted
+    at = np.where(real, at, at[:, REACH, None])
+    vectors = rows.vector[at]
+    gram = vectors @ vectors.transpose(0, 2, 1)
+    return Windows(rows, at, real, (rows.vector @ query.direction)[at], query.penalties(rows)[at], gram)

@@ -1,0 +1,35 @@
+"""The catalogue, its migrations and the vector index. The only importer of sqlite3 and faiss."""
+
+from pathlib import Path
+
+from kinodex.store import compressed
+from kinodex.store.database import Database
+from kinodex.store.files import Files
+from kinodex.store.samples import Samples
+from kinodex.store.videos import Videos
+
+
+class Store:
+    """One library's tables."""
+
+    def __init__(self, folder: Path) -> None:
+        self.database = Database(folder)
+        self.files, self.videos, self.samples = Files(self.database), Videos(self.database), Samples(self.database)
+
+    @property
+    def model_name(self) -> str | None:
+        return self.database.setting("model")
+
+    @property
+    def encoder(self) -> str:
+        """The fingerprint of the model whose vectors are searched. Empty until something is indexed."""
+        return self.database.setting("encoder") or ""
+
+    def use_model(self, name: str, encoder: str) -> None:
+        with self.database.transaction():
+            self.database.set_setting("model", name)
+            self.database.set_setting("encoder", encoder)
+
+    def update_caches(self, *, rebuild: bool = False) -> None:
+        with self.database.explained():
+            compressed.update_cache(self.database.folder, self.samples, self.encoder, rebuild=rebuild)

@@ -1,0 +1,191 @@
+"""The library's folder and its one SQLite file: opening, upgrading, transactions and the writer's lock."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from kinodex.errors import KinodexError, LibraryBusyError
+from kinodex.store import schema
+
+DATABASE_FILE = "kinodex.sqlite"
+_DRAFT_FILE = "kinodex.draft"
+_LOCK_FILE = "writer.lock"
+_HOLDER_FILE = "writer.txt"
+# What a library that was killed while being made may hold, and what file managers leave in an empty folder.
+_HARMLESS_NAMES = {_DRAFT_FILE, _LOCK_FILE, _HOLDER_FILE, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+class Database:
+    """Reads as empty, and leaves nothing on disk, until something is written. Safe to share between threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = folder / DATABASE_FILE
+        self._local = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        self._check_folder()
+        with self.snapshot():
+            pass
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+        self._local = threading.local()
+
+    def query(self, sql: str, *arguments: object) -> list[Any]:
+        with self.explained():
+            return self._connection().execute(sql, arguments).fetchall()
+
+    def setting(self, name: str) -> Any:
+        rows = self.query("SELECT value FROM settings WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+    def set_setting(self, name: str, value: object) -> None:
+        self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside see one state of the library, whatever is written meanwhile."""
+        with self._atomic("BEGIN"):
+            yield
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Only for whoever is `writing`."""
+        with self._atomic("BEGIN IMMEDIATE"):
+            yield
+            self.query("UPDATE settings SET value = value + 1 WHERE name = 'revision'")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the library's one writer, making the library if need be. The system frees the lock after a kill."""
+        from filelock import FileLock, Timeout
+
+        with self.explained():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.folder / _LOCK_FILE)
+            try:
+                lock.acquire(timeout=0.5)
+            except Timeout:
+                holder = self.folder / _HOLDER_FILE
+                who = holder.read_text() if holder.exists() else "another process"
+                raise LibraryBusyError(f"The library is being written by {who}. Wait for it, or stop it.") from None
+        try:
+            with self.explained():
+                (self.folder / _HOLDER_FILE).write_text(f"process {os.getpid()}")
+                if not self._file.exists():
+                    self._create()
+            yield
+        finally:
+            lock.release()
+
+    def problems(self) -> list[str]:
+        """Whatever SQLite finds wrong on reading the whole file."""
+        found = [message for (message,) in self.query("PRAGMA integrity_check") if message != "ok"]
+        return found + [f"a row of {row[0]} points at nothing" for row in self.query("PRAGMA foreign_key_check")]
+
+    def give_back_space(self) -> None:
+        with self.explained():
+            self._connection().executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    @contextmanager
+    def _atomic(self, begin: str) -> Iterator[None]:
+        with self.explained():
+            connection = self._connection()
+        if connection.in_transaction:
+            yield
+            return
+        self.query(begin)
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            connection.rollback()
+
+    def _connection(self) -> sqlite3.Connection:
+        local = self._local
+        connection: sqlite3.Connection | None = getattr(local, "connection", None)
+        if connection and (local.on_disk or connection.in_transaction or not self._file.exists()):
+            return connection
+        on_disk = self._file.exists()
+        connection = sqlite3.connect(
+            self._file if on_disk else ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+        )
+        self._connections.append(connection)
+        self._upgrade(connection)
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+        local.connection, local.on_disk = connection, on_disk
+        return connection
+
+    def _create(self) -> None:
+        draft = self.folder / _DRAFT_FILE
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.executescript(
+                "PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;"
+                f"PRAGMA application_id = {schema.APPLICATION_ID};"
+            )
+            self._upgrade(connection)
+            connection.execute("PRAGMA journal_mode = WAL")
+        draft.replace(self._file)
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        while (version := connection.execute("PRAGMA user_version").fetchone()[0]) != len(schema.MIGRATIONS):
+            self._refuse_newer(version)
+            try:
+                connection.executescript(
+                    f"BEGIN IMMEDIATE; {schema.MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT;"
+                )
+            except sqlite3.Error:
+                connection.rollback()
+                # Another process may have made the same step first.
+                if connection.execute("PRAGMA user_version").fetchone()[0] == version:
+                    raise
+
+    def _check_folder(self) -> None:
+        elsewhere = "Choose a new or empty folder with --library."
+        with self.explained():
+            if self.folder.exists() and not self.folder.is_dir():
+                raise KinodexError(f"{self.folder} is a file, not a Kinodex library. {elsewhere}")
+            names = set(os.listdir(self.folder)) if self.folder.exists() else set()
+            if DATABASE_FILE not in names:
+                if names - _HARMLESS_NAMES:
+                    raise KinodexError(f"{self.folder} holds other files and is not a Kinodex library. {elsewhere}")
+                return
+            # Read-only, because the last ordinary connection to close rewrites the file from its log. SQLite must do
+            # the reading: closing a file of our own would drop the locks of this process's other connections.
+            mode = "mode=ro" if f"{DATABASE_FILE}-wal" in names else "immutable=1"
+            with closing(sqlite3.connect(f"{self._file.as_uri()}?{mode}", uri=True, timeout=30)) as probe:
+                if probe.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+                    raise self._damaged("it is not Kinodex's file")
+                self._refuse_newer(probe.execute("PRAGMA user_version").fetchone()[0])
+
+    def _refuse_newer(self, version: int) -> None:
+        if version > len(schema.MIGRATIONS):
+            raise KinodexError(
+                f"The library {self.folder} has format {version}, newer than this Kinodex reads. Upgrade Kinodex."
+            )
+
+    def _damaged(self, detail: object) -> KinodexError:
+        return KinodexError(
+            f"The library {self.folder} is damaged ({detail}). Restore it from a backup, or index into a new folder."
+        )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the troubles of a disk or a damaged file into one line for the user."""
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self._damaged(error) from error
+            if not isinstance(error, sqlite3.OperationalError | OSError):
+                raise
+            raise KinodexError(
+                f"Cannot use the library {self.folder}: {getattr(error, 'strerror', None) or error}. "
+                "Check its free space and permissions, then run again; what was indexed is safe."
+            ) from error

@@ -1,0 +1,91 @@
+"""The catalogue of files: where each video was seen, and what could not be indexed."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from kinodex.store.database import Database
+
+
+class Stamp(NamedTuple):
+    """What the file system says of a file. While it stays the same, the file is not read again."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: str
+
+    def untouched_since(self, other: "Stamp") -> bool:
+        """Inodes are left out: FAT and network drives make them up anew at each mount."""
+        return self[:3] == other[:3]
+
+    def same_content_as(self, other: "Stamp") -> bool:
+        """The part that a move, a remount or a change of owner leaves alone."""
+        return self[:2] == other[:2]
+
+
+class FileRecord(NamedTuple):
+    path: str
+    volume: str
+    """Tells one drive from another that is mounted in the same place."""
+    mount: str
+    root: str
+    """The file or folder that the user named."""
+    stamp: Stamp
+    video_id: int | None = None
+    state: Literal["skipped", "failed"] | None = None
+    reason: str | None = None
+    try_again: bool = False
+    """Whether the trouble may pass without a change to the file."""
+
+
+_COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again"
+
+
+def under(folders: Sequence[str]) -> tuple[str, list[bytes]]:
+    """An SQL condition on `path`, with its arguments: at or below any of `folders`, or anywhere if there are none."""
+    if not folders:
+        return "1", []
+    bounds = []
+    for folder in folders:
+        inside = os.fsencode(os.path.join(folder, ""))
+        bounds += [os.fsencode(folder), inside, inside[:-1] + bytes([inside[-1] + 1])]
+    # VALUES, since a shell may hand over more files than SQLite allows terms in one expression.
+    rows = ", ".join(["(?, ?, ?)"] * len(folders))
+    matching = "f.path = column1 OR (f.path >= column2 AND f.path < column3)"
+    return f"path IN (SELECT f.path FROM (VALUES {rows}) CROSS JOIN files AS f ON {matching})", bounds
+
+
+class Files:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def below(self, folders: Sequence[str] = ()) -> list[FileRecord]:
+        condition, arguments = under(folders)
+        return self._select(condition, *arguments)
+
+    def of_video(self, video_id: int) -> list[FileRecord]:
+        return self._select("video_id = ?", video_id)
+
+    def roots(self) -> list[str]:
+        return [os.fsdecode(root) for (root,) in self._database.query("SELECT DISTINCT root FROM files ORDER BY 1")]
+
+    def put(self, record: FileRecord) -> None:
+        path, volume, mount, root, stamp, video_id, state, reason, try_again = record
+        reason = reason and reason.encode(errors="replace").decode()
+        self._database.query(
+            f"INSERT OR REPLACE INTO files ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(os.fsencode(path), volume, os.fsencode(mount), os.fsencode(root), *stamp),
+            *(video_id, state, reason, try_again),
+        )
+
+    def remove(self, record: FileRecord) -> None:
+        self._database.query("DELETE FROM files WHERE path = ? AND volume = ?", os.fsencode(record.path), record.volume)
+
+    def _select(self, condition: str, *arguments: object) -> list[FileRecord]:
+        rows = self._database.query(f"SELECT {_COLUMNS} FROM files WHERE {condition} ORDER BY path", *arguments)
+        return [_record(*row) for row in rows]
+
+
+def _record(path: bytes, volume: str, mount: bytes, root: bytes, *rest: Any) -> FileRecord:
+    return FileRecord(os.fsdecode(path), volume, os.fsdecode(mount), os.fsdecode(root), Stamp(*rest[:4]), *rest[4:])

@@ -1,0 +1,123 @@
+"""The samples of each pass: their times, vectors, thumbnails and signatures."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinodex.media.types import Box, Floats, Sample
+from kinodex.store.database import Database
+
+Ids = NDArray[np.int64]
+_PAGE_ROWS = 8192
+# Every float16 as float32: a look-up is quicker than NumPy's conversion.
+_WIDENED = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class SampleRows:
+    """Samples as columns."""
+
+    id: Ids
+    pass_id: Ids
+    position: Ids
+    start_seconds: NDArray[np.float64]
+    end_seconds: NDArray[np.float64]
+    time_seconds: NDArray[np.float64]
+    cut: NDArray[np.float64]
+    hubness: NDArray[np.float64]
+    vector: Floats
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def __getitem__(self, chosen: Any) -> "SampleRows":
+        return SampleRows(*(column[chosen] for column in vars(self).values()))
+
+
+class Thumbnail(NamedTuple):
+    box: Box
+    jpeg: bytes
+
+
+_COLUMNS = ", ".join(f"samples.{name}" for name in SampleRows.__annotations__)
+
+
+class Samples:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def count(self, pass_id: int) -> int:
+        return self._query("SELECT coalesce(max(position) + 1, 0) FROM samples WHERE pass_id = ?", pass_id)[0][0]
+
+    def append(self, pass_id: int, samples: Sequence[Sample], vectors: Floats, hubness: Floats) -> None:
+        rows = zip(samples, vectors.astype("<f2"), hubness.tolist(), strict=True)
+        for position, (sample, vector, hub) in enumerate(rows, self.count(pass_id)):
+            ((sample_id,),) = self._query(
+                "INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                *(pass_id, position, sample.start_seconds, sample.end_seconds, sample.time_seconds, sample.cut),
+                *(hub, vector.tobytes()),
+            )
+            self._query("INSERT INTO thumbnails VALUES (?, ?, ?, ?, ?, ?)", sample_id, *sample.box, sample.thumbnail)
+
+    def append_signatures(self, pass_id: int, start_seconds: float, end_seconds: float, packed: bytes) -> None:
+        self._query("INSERT INTO signatures VALUES (?, ?, ?, ?)", pass_id, start_seconds, end_seconds, packed)
+
+    def copy_signatures(self, from_pass: int, to_pass: int) -> None:
+        select = "SELECT ?, start_seconds, end_seconds, packed FROM signatures WHERE pass_id = ?"
+        self._query(f"INSERT INTO signatures {select}", to_pass, from_pass)
+
+    def signatures(self, pass_id: int, start_seconds: float, end_seconds: float) -> list[bytes]:
+        """Packed, for each stretch that touches the span."""
+        rows = self._query(
+            "SELECT packed FROM signatures WHERE pass_id = ? AND end_seconds >= ? AND start_seconds <= ? "
+            "ORDER BY end_seconds",
+            *(pass_id, start_seconds, end_seconds),
+        )
+        return [packed for (packed,) in rows]
+
+    def thumbnail(self, sample_id: int) -> Thumbnail:
+        ((_, left, top, right, bottom, jpeg),) = self._query("SELECT * FROM thumbnails WHERE sample_id = ?", sample_id)
+        return Thumbnail((left, top, right, bottom), jpeg)
+
+    def places(self, sample_ids: Ids) -> list[tuple[int, int]]:
+        """The pass and position of each."""
+        select = "SELECT pass_id, position FROM json_each(?) CROSS JOIN samples ON samples.id = value"
+        return self._query(select, json.dumps(sample_ids.tolist()))
+
+    def between(self, ranges: Iterable[tuple[int, int, int]]) -> SampleRows:
+        """For each (pass, first position, last position) in turn, its samples in order."""
+        rows = []
+        for bounds in ranges:
+            select = f"SELECT {_COLUMNS} FROM samples WHERE pass_id = ? AND position BETWEEN ? AND ? ORDER BY position"
+            rows += self._query(select, *bounds)
+        return _as_columns(rows)
+
+    def pages(self, encoder: str, after_id: int) -> Iterator[SampleRows]:
+        """All of an encoder's samples past an id, in order of id."""
+        while rows := self._query(
+            f"SELECT {_COLUMNS} FROM samples CROSS JOIN passes ON passes.id = pass_id "
+            "WHERE samples.id > ? AND encoder = ? ORDER BY samples.id LIMIT ?",
+            *(after_id, encoder, _PAGE_ROWS),
+        ):
+            after_id = rows[-1][0]
+            yield _as_columns(rows)
+
+    def ids(self, encoder: str) -> Ids:
+        select = "SELECT samples.id FROM passes CROSS JOIN samples ON passes.id = pass_id WHERE encoder = ?"
+        return np.sort(np.array([sample_id for (sample_id,) in self._query(select, encoder)], np.int64))
+
+    def with_ids(self, sample_ids: Ids) -> SampleRows:
+        select = f"SELECT {_COLUMNS} FROM json_each(?) CROSS JOIN samples ON samples.id = value"
+        return _as_columns(self._query(select, json.dumps(sample_ids.tolist())))
+
+
+def _as_columns(rows: list[Any]) -> SampleRows:
+    numbers = np.array([row[:-1] for row in rows], np.float64).reshape(-1, 8).T
+    halves = np.frombuffer(b"".join(row[-1] for row in rows), "<u2").reshape(len(rows), -1 if rows else 0)
+    sample_id, pass_id, position = numbers[:3].astype(np.int64)
+    start, end, time, cut, hubness = numbers[3:]
+    return SampleRows(sample_id, pass_id, position, start, end, time, cut, hubness, _WIDENED.take(halves, mode="wrap"))

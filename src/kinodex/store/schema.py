@@ -1,0 +1,85 @@
+"""The library's format. Each version is one script that upgrades the version before it; released ones never change."""
+
+APPLICATION_ID = int.from_bytes(b"Kdex")
+
+MIGRATIONS = [
+    """
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+    INSERT INTO settings VALUES ('revision', 0);
+
+    -- A video is its content. The digest is known once the file has been read to its end.
+    CREATE TABLE videos (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        size INTEGER NOT NULL,
+        sampled_digest BLOB NOT NULL,
+        digest BLOB,
+        width INTEGER NOT NULL,
+        height INTEGER NOT NULL,
+        duration REAL NOT NULL,
+        recorded_at REAL
+    );
+    CREATE INDEX videos_by_digest ON videos (sampled_digest);
+
+    -- A place where a video was seen, or where something could not be indexed (then there is no video).
+    CREATE TABLE files (
+        path BLOB NOT NULL,
+        volume TEXT NOT NULL,
+        mount BLOB NOT NULL,
+        root BLOB NOT NULL,
+        size INTEGER NOT NULL,
+        mtime_ns INTEGER NOT NULL,
+        ctime_ns INTEGER NOT NULL,
+        inode TEXT NOT NULL,
+        video_id INTEGER REFERENCES videos,
+        state TEXT CHECK (state IN ('skipped', 'failed')),
+        reason TEXT,
+        try_again INTEGER NOT NULL,
+        PRIMARY KEY (path, volume)
+    ) WITHOUT ROWID;
+    CREATE INDEX files_by_video ON files (video_id);
+
+    -- One encoder's pass over one video. Ids are never reused, so a stale vector index cannot mislead.
+    CREATE TABLE passes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        video_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        encoder TEXT NOT NULL,
+        effort INTEGER NOT NULL,
+        stretches_done INTEGER NOT NULL DEFAULT 0,
+        seconds_done REAL NOT NULL DEFAULT 0,
+        complete INTEGER NOT NULL DEFAULT 0,
+        problem TEXT,
+        UNIQUE (video_id, encoder)
+    );
+
+    CREATE TABLE samples (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        pass_id INTEGER NOT NULL REFERENCES passes ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        time_seconds REAL NOT NULL,
+        cut REAL NOT NULL,
+        hubness REAL NOT NULL,
+        vector BLOB NOT NULL,
+        UNIQUE (pass_id, position)
+    );
+
+    -- The box says which part of the upright frame the picture shows, once black bars are trimmed.
+    CREATE TABLE thumbnails (
+        sample_id INTEGER PRIMARY KEY REFERENCES samples ON DELETE CASCADE,
+        box_left REAL NOT NULL,
+        box_top REAL NOT NULL,
+        box_right REAL NOT NULL,
+        box_bottom REAL NOT NULL,
+        jpeg BLOB NOT NULL
+    );
+
+    CREATE TABLE signatures (
+        pass_id INTEGER NOT NULL REFERENCES passes ON DELETE CASCADE,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        packed BLOB NOT NULL
+    );
+    CREATE INDEX signatures_by_time ON signatures (pass_id, end_seconds);
+    """
+]

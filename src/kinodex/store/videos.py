@@ -1,0 +1,135 @@
+"""The catalogue of videos, and of how far each encoder has got with each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kinodex.media.types import VideoInfo
+from kinodex.store.database import Database
+from kinodex.store.files import under
+
+FROM_THUMBNAILS = 0
+"""The effort of a pass that was made from another pass's thumbnails, while the file was offline."""
+
+
+class Video(NamedTuple):
+    id: int
+    size: int
+    digest: bytes | None
+    width: int
+    height: int
+    duration: float
+
+
+class Pass(NamedTuple):
+    id: int
+    video_id: int
+    effort: int
+    stretches_done: int
+    seconds_done: float
+    complete: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which videos a search looks at. Dates are seconds since 1970, and `before` is exclusive."""
+
+    folders: tuple[str, ...] = ()
+    since: float | None = None
+    before: float | None = None
+    min_seconds: float | None = None
+    max_seconds: float | None = None
+
+
+_VIDEO = f"SELECT {', '.join(Video._fields)} FROM videos"
+_PASS = f"SELECT {', '.join(Pass._fields)} FROM passes"
+_UNUSED = "id NOT IN (SELECT video_id FROM files WHERE video_id IS NOT NULL)"
+
+
+class Videos:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def get(self, video_id: int) -> Video:
+        return Video(*self._query(f"{_VIDEO} WHERE id = ?", video_id)[0])
+
+    def durations(self) -> dict[int, float]:
+        return dict(self._query("SELECT id, duration FROM videos"))
+
+    def resembling(self, sampled_digest: bytes) -> list[Video]:
+        return [Video(*row) for row in self._query(f"{_VIDEO} WHERE sampled_digest = ?", sampled_digest)]
+
+    def add(self, size: int, sampled_digest: bytes, info: VideoInfo) -> int:
+        return self._query(
+            "INSERT INTO videos (size, sampled_digest, width, height, duration, recorded_at) "
+            "VALUES (?, ?, ?, ?, 0, ?) RETURNING id",
+            *(size, sampled_digest, info.width, info.height, info.recorded_at),
+        )[0][0]
+
+    def passes(self, encoder: str) -> dict[int, Pass]:
+        """By video id."""
+        return {row[1]: Pass(*row) for row in self._query(f"{_PASS} WHERE encoder = ?", encoder)}
+
+    def pass_over(self, video_id: int, encoder: str) -> Pass | None:
+        rows = self._query(f"{_PASS} WHERE video_id = ? AND encoder = ?", video_id, encoder)
+        return Pass(*rows[0]) if rows else None
+
+    def fullest_pass(self, video_id: int) -> Pass | None:
+        rows = self._query(f"{_PASS} WHERE video_id = ? ORDER BY complete DESC, effort DESC LIMIT 1", video_id)
+        return Pass(*rows[0]) if rows else None
+
+    def any_searchable(self) -> bool:
+        return bool(self._query("SELECT 1 FROM files WHERE video_id IS NOT NULL LIMIT 1"))
+
+    def video_of(self, pass_id: int) -> int:
+        return self._query("SELECT video_id FROM passes WHERE id = ?", pass_id)[0][0]
+
+    def begin_pass(self, video_id: int, encoder: str, effort: int) -> int:
+        """Start afresh, in place of any earlier pass by the same encoder."""
+        self._query("DELETE FROM passes WHERE video_id = ? AND encoder = ?", video_id, encoder)
+        insert = "INSERT INTO passes (video_id, encoder, effort) VALUES (?, ?, ?) RETURNING id"
+        return self._query(insert, video_id, encoder, effort)[0][0]
+
+    def advance_pass(self, pass_id: int, seconds: float) -> None:
+        update = "UPDATE passes SET stretches_done = stretches_done + 1, seconds_done = ? WHERE id = ?"
+        self._query(update, seconds, pass_id)
+        self._query("UPDATE videos SET duration = max(duration, ?) WHERE id = ?", seconds, self.video_of(pass_id))
+
+    def finish_pass(self, pass_id: int, problem: str | None, digest: bytes | None = None) -> None:
+        self._query("UPDATE passes SET complete = 1, problem = ? WHERE id = ?", problem, pass_id)
+        self._query("UPDATE videos SET digest = coalesce(?, digest) WHERE id = ?", digest, self.video_of(pass_id))
+
+    def passes_in(self, scope: Scope, encoder: str) -> list[int]:
+        condition, folders = under(scope.folders)
+        date = "coalesce(recorded_at, mtime_ns / 1e9)"
+        limits = {
+            f"{date} >= ?": scope.since,
+            f"{date} < ?": scope.before,
+            "duration >= ?": scope.min_seconds,
+            "duration <= ?": scope.max_seconds,
+        }
+        given = {test: value for test, value in limits.items() if value is not None}
+        rows = self._query(
+            "SELECT passes.id FROM files JOIN passes USING (video_id) JOIN videos ON videos.id = video_id "
+            f"WHERE {' AND '.join(['encoder = ?', condition, *given])}",
+            *(encoder, *folders, *given.values()),
+        )
+        return [pass_id for (pass_id,) in rows]
+
+    def leftovers(self, encoder: str) -> int:
+        """How many passes no search can reach: over content that has since changed, or by an earlier model."""
+        return self._query(f"SELECT count(*) FROM passes WHERE {self._leftover()}", encoder)[0][0]
+
+    def remove_leftovers(self, encoder: str) -> None:
+        self._query(f"DELETE FROM passes WHERE {self._leftover()}", encoder)
+        self._query(f"DELETE FROM videos WHERE {_UNUSED}")
+
+    def remove_if_unused(self, video_id: int) -> None:
+        self._query(
+            "DELETE FROM videos WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM files WHERE video_id = ?1)", video_id
+        )
+
+    @staticmethod
+    def _leftover() -> str:
+        superseded = "encoder != ?1 AND video_id IN (SELECT video_id FROM passes WHERE encoder = ?1 AND complete)"
+        return f"video_id IN (SELECT id FROM videos WHERE {_UNUSED}) OR ({superseded})"
