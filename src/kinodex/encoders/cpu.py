@@ -1,7 +1,9 @@
 """Running an exported tower on the CPU with OpenVINO."""
 
 import os
+import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,28 +38,27 @@ def usable_cores() -> int:
 class CpuTower:
     """Runs one input at a time on each core, so that no core waits for another and no result depends on a batch."""
 
-    def __init__(self, graph: Path, floats: str, *, for_one_input: bool = False) -> None:
-        import openvino
-
+    def __init__(self, graph: Path, floats: str, *, for_one_input: bool = False, keep_compiled: bool = False) -> None:
+        """`for_one_input` puts all the cores on each input instead. `keep_compiled` makes the next load quicker."""
+        streams = 1 if for_one_input else usable_cores()
         settings = {
             "INFERENCE_PRECISION_HINT": floats,
+            "NUM_STREAMS": streams,
             # The decoders share these cores.
             "ENABLE_CPU_PINNING": False,
-            "NUM_STREAMS": 1 if for_one_input else usable_cores(),
+            "CACHE_DIR": str(graph.with_name("compiled")) if keep_compiled else "",
         }
-        self._queue = openvino.AsyncInferQueue(_core().compile_model(graph, "CPU", settings))
-        self._queue.set_callback(self._collect)
+        self._compiled = _core().compile_model(graph, "CPU", settings)
+        self._local = threading.local()
+        # One to spare, so that a core never waits for Python to hand over the next input.
+        self._callers = ThreadPoolExecutor(streams + 1)
 
     def __call__(self, inputs: Sequence[Sequence[NDArray[Any]]]) -> Floats:
-        """Unit vectors [count, width] for the tower's arguments, each given without its batch axis."""
-        vectors: list[Floats | None] = [None] * len(inputs)
-        for position, arguments in enumerate(inputs):
-            self._queue.start_async([argument[None] for argument in arguments], (vectors, position))
-        self._queue.wait_all()
-        stacked = np.array(vectors, np.float32)
-        return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
+        """Unit vectors [count, width] for the tower's arguments, each given without its batch axis. Thread-safe."""
+        vectors = np.array(list(self._callers.map(self._infer, inputs)), np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    @staticmethod
-    def _collect(request: Any, place: tuple[list[Floats | None], int]) -> None:
-        vectors, position = place
-        vectors[position] = request.get_output_tensor(0).data[0].copy()
+    def _infer(self, arguments: Sequence[NDArray[Any]]) -> Floats:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._compiled.create_infer_request()
+        return self._local.request.infer([argument[None] for argument in arguments])[0][0]

@@ -98,6 +98,8 @@ def _export_texts(tower: TextTower, checkpoint: Path, folder: Path) -> tuple[Tex
     exported = cpu.CpuTower(folder / card.TEXT_GRAPH, precision.floats)
     np.save(folder / card.SENTENCE_BANK, exported(inputs(sentences)))
     np.save(folder / card.THING_BANK, exported(inputs(things)))
+    # Compiled now as a search will want it, so that the first one is as quick as the rest.
+    cpu.CpuTower(folder / card.TEXT_GRAPH, precision.floats, for_one_input=True, keep_compiled=True)
     return text_format, precision
 
 

@@ -19,7 +19,7 @@ class Model:
         self.name = name
         self._folder = cache.prepare(name)
         self.card = Card.load(self._folder)
-        self._picture_lock, self._text_lock = threading.Lock(), threading.Lock()
+        self._loading = threading.Lock()
 
     def is_current(self) -> bool:
         """False once the files of a model in a folder have changed."""
@@ -38,23 +38,19 @@ class Model:
     def count_tokens(self, text: str) -> int:
         return int((self._tokenizer(text) != self.card.text_format.pad_id).sum())
 
-    def load_picture_tower(self) -> None:
-        """Load it now, while there is nothing else to do."""
-        with self._picture_lock:
-            _ = self._picture_tower
-
     def encode_pictures(self, pictures: Sequence[Pixels]) -> Floats:
         """[count, width] from pictures [side, side, 3] that fit the card's framing."""
         if not pictures:
             return self.bank[:0]
-        with self._picture_lock:
-            return self._picture_tower([[picture] for picture in pictures])
+        with self._loading:
+            tower = self._picture_tower
+        return tower([[picture] for picture in pictures])
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         """[count, width]. Words past the model's length are left out."""
-        with self._text_lock:
-            tokens = map(self._tokenizer, texts)
-            return self._text_tower([[ids, self._token_table[ids].astype(np.float32)] for ids in tokens])
+        with self._loading:
+            tower, tokenizer, table = self._text_tower, self._tokenizer, self._token_table
+        return tower([[ids, table[ids].astype(np.float32)] for ids in map(tokenizer, texts)])
 
     @cached_property
     def _picture_tower(self) -> Callable[[Sequence[Sequence[Pixels]]], Floats]:
@@ -63,11 +59,12 @@ class Model:
 
             if (device := gpu.accelerator()) and Path(self.card.checkpoint).is_dir():
                 return gpu.GpuTower(Path(self.card.checkpoint), device)
-        return CpuTower(self._folder / card.PICTURE_GRAPH, self.card.picture_precision.floats)
+        return CpuTower(self._folder / card.PICTURE_GRAPH, self.card.picture_precision.floats, keep_compiled=True)
 
     @cached_property
     def _text_tower(self) -> CpuTower:
-        return CpuTower(self._folder / card.TEXT_GRAPH, self.card.text_precision.floats, for_one_input=True)
+        graph = self._folder / card.TEXT_GRAPH
+        return CpuTower(graph, self.card.text_precision.floats, for_one_input=True, keep_compiled=True)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

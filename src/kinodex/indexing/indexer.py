@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from kinodex.encoders.cpu import usable_cores
 from kinodex.encoders.model import Model
@@ -14,15 +15,17 @@ from kinodex.indexing.status import status_of
 from kinodex.indexing.volumes import Volumes
 from kinodex.indexing.writer import BEING_WRITTEN, Task, Writer, fresh_pictures, has_changed, refused
 from kinodex.media.fingerprint import sampled_digest
-from kinodex.media.types import EFFORTS, Effort, Job, Stretch
+from kinodex.media.types import EFFORTS, Effort, Floats, Job, Stretch
 from kinodex.store import Store
 from kinodex.store.files import FileRecord
 from kinodex.store.videos import FROM_THUMBNAILS, Pass
 
+Batch = list[tuple[Task, Answer]]
+
 SETTLE_SECONDS = 2.0
 _MOST_WORKERS = 8
 _MOST_THREADS = 8
-_JOBS_AHEAD = 24
+_JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.
 _PICTURES_PER_CORE = 12
 
@@ -82,7 +85,9 @@ class Indexer:
         self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
         cores = usable_cores()
         workers = min(cores, _MOST_WORKERS, len(pending))
-        with Pool(workers) as pool:
+        # Two batches are in hand at once, so that the encoder works on while the earlier one is committed.
+        batches: deque[tuple[Batch, Future[Floats]]] = deque()
+        with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool:
             while self._waiting or self._tasks:
                 while self._waiting and len(self._tasks) < workers + _JOBS_AHEAD:
                     # The last files get more threads, because cores fall idle as the others end.
@@ -91,21 +96,25 @@ class Indexer:
                         self._tasks[task.job.path] = task
                         pool.submit(task.job)
                     on_progress(self._report)
-                if self._tasks:
-                    self._model.load_picture_tower()
-                    self._write(self._gather(pool, _PICTURES_PER_CORE * cores))
+                answers = self._gather(pool, _PICTURES_PER_CORE * cores, wait=bool(self._tasks) and not batches)
+                if answers:
+                    pictures = [picture for _, answer in answers for picture in fresh_pictures(answer)]
+                    batches.append((answers, encoding.submit(self._model.encode_pictures, pictures)))
+                if len(batches) > 1 or (batches and not answers):
+                    answers, vectors = batches.popleft()
+                    self._write(answers, vectors.result())
                     on_progress(self._report)
 
-    def _gather(self, pool: Pool, enough_pictures: int) -> list[tuple[Task, Answer]]:
-        answers: list[tuple[Task, Answer]] = []
-        while enough_pictures > 0 and (taken := pool.take(wait=not answers)):
+    def _gather(self, pool: Pool, enough_pictures: int, *, wait: bool) -> Batch:
+        answers: Batch = []
+        while enough_pictures > 0 and (taken := pool.take(wait=wait and not answers)):
             job, answer = taken
             answers.append((self._tasks[job.path], answer))
             enough_pictures -= len(fresh_pictures(answer))
         return answers
 
-    def _write(self, answers: list[tuple[Task, Answer]]) -> None:
-        self._writer.write(answers)
+    def _write(self, answers: Batch, vectors: Floats) -> None:
+        self._writer.write(answers, vectors)
         for task, answer in answers:
             if not isinstance(answer, Stretch):
                 del self._tasks[task.job.path]

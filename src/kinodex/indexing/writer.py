@@ -1,4 +1,4 @@
-"""Encodes what the workers send, and commits it a stretch at a time."""
+"""Commits what the workers send, a stretch at a time."""
 
 import os
 from collections.abc import Sequence
@@ -50,11 +50,10 @@ class Writer:
     def __init__(self, store: Store, model: Model, report: IndexReport) -> None:
         self._store, self._model, self._report = store, model, report
 
-    def write(self, answers: Sequence[tuple[Task, Answer]]) -> None:
-        pictures = [fresh_pictures(answer) for _, answer in answers]
-        vectors = self._model.encode_pictures([picture for some in pictures for picture in some])
+    def write(self, answers: Sequence[tuple[Task, Answer]], vectors: Floats) -> None:
+        """`vectors` are those of each answer's `fresh_pictures` in turn."""
         self._report.frames_encoded += len(vectors)
-        shares = np.split(vectors, np.cumsum([len(some) for some in pictures]))
+        shares = np.split(vectors, np.cumsum([len(fresh_pictures(answer)) for _, answer in answers]))
         with self._store.database.transaction():
             for (task, answer), fresh in zip(answers, shares, strict=False):
                 if isinstance(answer, Stretch):

@@ -17,6 +17,7 @@ from kinodex.media.types import Ending, Job, Stretch, VideoInfo
 
 STRETCH_SECONDS = 30.0
 _CANDIDATE_GAP_SECONDS = 0.39
+_FEW_FRAMES = 32
 _CLOSEST_LOOKS_SECONDS = 1 / 61
 # Room to trim black bars and still fill the model's input.
 _PICTURE_MARGIN = 2.5
@@ -59,6 +60,8 @@ class _Sampler:
                     self._heartbeat()
             if following is None or run.end_seconds - opened_seconds >= STRETCH_SECONDS:
                 if number >= job.stretches_done:
+                    if following and following.stands_alone:
+                        opening = opening or self._look_at_keyframe(following)
                     stretch = self._close(start_seconds, run.end_seconds, opening, last=following is None)
                     start_seconds = stretch.end_seconds
                     yield stretch
@@ -77,7 +80,8 @@ class _Sampler:
         """Add a run's looks, given the one at its keyframe if that is known. Returns the same for the next run."""
         continues = following is not None and not following.stands_alone
         closing = None
-        if run.stands_alone and not continues:
+        # A look ahead costs a keyframe, which is no saving on a few small frames.
+        if run.stands_alone and not continues and not (self._cheap and len(run.packets) <= _FEW_FRAMES):
             single = len(run.packets) == 1
             if following or single or not self._cheap:
                 opening = opening or self._look_at_keyframe(run)
@@ -95,8 +99,7 @@ class _Sampler:
                 self._keep(opening)
             elif not self._looks or seconds - self._looks[-1].seconds >= _CLOSEST_LOOKS_SECONDS:
                 self._keep(self._look(seconds, frame, candidate=seconds >= self._next_candidate_seconds))
-        # After a run that leaned on earlier ones, the decoder is free only now.
-        return closing or (self._look_at_keyframe(following) if following and not continues else None)
+        return closing
 
     def _look_at_keyframe(self, run: Run) -> Look | None:
         frame = self._decoder.keyframe(run)
