@@ -1,7 +1,6 @@
 """`kinodex search`."""
 
 import os
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,14 +40,13 @@ def search(
     """Find the moments that match a sentence, picture or clip. With a PATH, index what is new there, and search it."""
     paths = paths or []
     if text and (queries or ((image or clip) and _is_a_path(text))):
-        text, paths = None, [text, *paths]
-    texts: list[str | None] = [text if image or clip else text or ""]
-    if queries:
-        texts = _read_queries(queries)
+        paths = [text, *paths]
+        text = None
+    alone = text if image or clip else text or ""
+    texts = _read_queries(queries) if queries else [alone]
     # Mistakes are reported before any indexing, which may take hours.
-    for words in chain(texts, without or []):
-        if words is not None:
-            check_text(words)
+    for given in [words for words in texts if words is not None] + (without or []):
+        check_text(given)
     for file in filter(None, (image, clip)):
         if not os.path.isfile(os.path.expanduser(file)):
             raise KinodexError(f"{file} is not a file. Check its spelling.")

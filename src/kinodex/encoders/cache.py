@@ -55,7 +55,9 @@ def prepare(name: str) -> Path:
             folder.mkdir()
             # Another process, so that torch and the gigabytes that exporting needs are gone afterwards.
             command = [sys.executable, "-P", "-m", "kinodex.encoders.export", str(checkpoint), str(folder)]
-            with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, stdout=2) as export:
+            # glibc would otherwise keep a gigabyte of freed tensors.
+            env = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**21)}
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, stdout=2, env=env) as export:
                 assert export.stderr
                 complaints = export.stderr.read().decode(errors="replace").strip().splitlines()
             if export.returncode or not (folder / CARD_FILE).exists():

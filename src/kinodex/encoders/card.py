@@ -23,12 +23,13 @@ class Precision:
     weights: str
     """`int8`, or the same as `floats`."""
     floats: str
+    merged_tokens: bool
     agreement: float
     """Mean cosine to float32 on inputs that calibration did not see."""
 
     def __str__(self) -> str:
         mixed = self.weights if self.weights == self.floats else f"{self.weights} with {self.floats}"
-        return f"{mixed} (cosine {self.agreement:.3f} to float32)"
+        return f"{mixed}{', merged tokens' if self.merged_tokens else ''} (cosine {self.agreement:.3f} to float32)"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from kinodex.media.types import Floats
 
+_FIRST_CALL = threading.Lock()
+
 
 @cache
 def _core() -> Any:
@@ -52,6 +54,10 @@ class CpuTower:
         self._local = threading.local()
         # One to spare, so that a core never waits for Python to hand over the next input.
         self._callers = ThreadPoolExecutor(streams + 1)
+        # OpenVINO's binding can deadlock on the GIL if two threads both make their process's first call.
+        blanks = [np.zeros(list(port.shape)[1:], port.element_type.to_dtype()) for port in self._compiled.inputs]
+        with _FIRST_CALL:
+            self._callers.submit(self._infer, blanks).result()
 
     def __call__(self, inputs: Sequence[Sequence[NDArray[Any]]]) -> Floats:
         """Unit vectors [count, width] for the tower's arguments, each given without its batch axis. Thread-safe."""

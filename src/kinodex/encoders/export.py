@@ -21,7 +21,7 @@ from transformers import AutoTokenizer
 from kinodex.encoders import card, checkpoints, cpu, gpu, quantize
 from kinodex.encoders.card import Card, Precision, TextFormat
 from kinodex.encoders.tokenizer import TOKENIZER_FILES, Tokenizer, tidy
-from kinodex.encoders.towers import PictureTower, TextTower, load_towers
+from kinodex.encoders.towers import MergingEncoder, PictureTower, TextTower, load_towers
 from kinodex.lifeline import exit_with_parent
 from kinodex.media.fingerprint import full_digest
 from kinodex.media.pictures import model_input
@@ -45,6 +45,8 @@ _UNUSUAL_TEXTS = [
 
 def export(checkpoint: Path, folder: Path) -> None:
     # One tower at a time: weights are mapped from their file, and let go of with the tower.
+    _export_token_table(load_towers(checkpoint)[1].token_table, folder)
+    gc.collect()
     text_format, text_precision = _export_texts(load_towers(checkpoint)[1], checkpoint, folder)
     gc.collect()
     tower = load_towers(checkpoint)[0]
@@ -82,10 +84,13 @@ def _picture_inputs(framing: Framing) -> tuple[Inputs, Inputs]:
     return calibration, check
 
 
+def _export_token_table(table: torch.Tensor, folder: Path) -> None:
+    np.save(folder / card.TOKEN_TABLE, table.half().numpy())
+
+
 def _export_texts(tower: TextTower, checkpoint: Path, folder: Path) -> tuple[TextFormat, Precision]:
     text_format = _export_tokenizer(checkpoint, folder, tower.length)
     tokenizer = Tokenizer(folder, text_format)
-    np.save(folder / card.TOKEN_TABLE, tower.token_table.half().numpy())
     table = np.load(folder / card.TOKEN_TABLE, mmap_mode="r")
 
     def inputs(texts: list[str]) -> Inputs:
@@ -105,7 +110,7 @@ def _export_texts(tower: TextTower, checkpoint: Path, folder: Path) -> tuple[Tex
 
 def _export_tokenizer(checkpoint: Path, folder: Path, length: int) -> TextFormat:
     """Keep the quickest tokenizer that gives the same ids as transformers' own."""
-    reference = AutoTokenizer.from_pretrained(checkpoint, local_files_only=True)
+    reference = AutoTokenizer.from_pretrained(checkpoint, local_files_only=True, padding_side="right")
     texts = [tidy(text) for text in _UNUSUAL_TEXTS]
     expected = reference(texts, padding="max_length", max_length=length, truncation=True)["input_ids"]
     formats = []
@@ -124,33 +129,36 @@ def _export_tokenizer(checkpoint: Path, folder: Path, length: int) -> TextFormat
 def _export_fastest(
     tower: PictureTower | TextTower, calibration: Inputs, check: Inputs, least_agreement: float, graph: Path
 ) -> tuple[Precision, Floats]:
-    """Write the first of int8, bf16 and float32 that agrees with torch's float32, whose vectors are returned too."""
+    """Write the fastest variant that agrees with torch's float32, whose vectors are returned too."""
     expected = _run(tower, check)
     example = tuple(torch.tensor(argument[None]) for argument in check[0])
-    for weights, floats, layers in _precisions(tower, calibration):
-        with layers:
-            converted = openvino.convert_model(tower, example_input=example, input=[list(x.shape) for x in example])
-            openvino.save_model(converted, graph, compress_to_fp16=False)
-        del converted
+    for weights, floats, merged in _variants(tower, calibration):
+        traced = torch.jit.trace(tower, example, check_trace=False)
+        converted = openvino.convert_model(traced, example_input=example, input=[list(x.shape) for x in example])
+        openvino.save_model(converted, graph, compress_to_fp16=False)
+        del traced, converted
         agreement = float((cpu.CpuTower(graph, floats)(check) * expected).sum(axis=1).mean())
         if agreement >= least_agreement:
-            return Precision(weights, floats, agreement), expected
+            return Precision(weights, floats, merged, agreement), expected
     sys.exit("no precision agrees with the original weights")
 
 
-def _precisions(
-    tower: PictureTower | TextTower, calibration: Inputs
-) -> Iterator[tuple[str, str, AbstractContextManager[None]]]:
-    native = cpu.capabilities()
+def _variants(tower: PictureTower | TextTower, calibration: Inputs) -> Iterator[tuple[str, str, bool]]:
+    """Turns the tower into each variant in turn, fastest first, and yields its weights, floats and merging."""
+    native, plain = cpu.capabilities(), tower.backbone.encoder
     floats = "bf16" if "bf16" in native else "f16" if "fp16" in native else "f32"
+    precisions: list[tuple[str, str, AbstractContextManager[None]]] = []
     # On Arm, OpenVINO only simulates int8.
     if "int8" in native and platform.machine().lower() in ("x86_64", "amd64"):
-        seen = quantize.observe(tower.backbone.encoder, lambda: _run(tower, calibration))
+        seen = quantize.observe(plain, lambda: _run(tower, calibration))
         # Without VNNI, products of 8-bit weights overflow; those of 7-bit ones cannot.
-        for weight_bits in (8, 7):
-            yield "int8", floats, quantize.quantized(tower.backbone.encoder, seen, weight_bits)
-    for precision in dict.fromkeys((floats, "f32")):
-        yield precision, precision, nullcontext()
+        precisions += [("int8", floats, quantize.quantized(plain, seen, bits)) for bits in (8, 7)]
+    precisions += [(precision, precision, nullcontext()) for precision in dict.fromkeys((floats, "f32"))]
+    for weights, floats, layers in precisions:
+        with layers:
+            for merged in (True, False) if isinstance(tower, PictureTower) else (False,):
+                tower.backbone.encoder = MergingEncoder(plain).eval() if merged else plain
+                yield weights, floats, merged
 
 
 def _run(tower: torch.nn.Module, inputs: Inputs) -> Floats:

@@ -6,8 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel, CLIPImageProcessorPil, SiglipImageProcessorPil
+from transformers.modeling_outputs import BaseModelOutput
 
 from kinodex.media.types import Framing
+from kinodex.methods.merging import match
+
+_MERGE_AT_DEPTH, _MERGED_SHARE = 0.6, 0.33
 
 
 class PictureTower(nn.Module):
@@ -38,6 +42,32 @@ class PictureTower(nn.Module):
         embeddings = self.backbone.embeddings
         tokens = embeddings.patch_embedding(patches.flatten(3).flatten(1, 2)) + embeddings.position_embedding.weight
         return self.backbone.head(self.backbone.post_layernorm(self.backbone.encoder(tokens).last_hidden_state))
+
+
+class MergingEncoder(nn.Module):
+    """A tower's layers, with the most alike tokens merged for the later ones and spread out again at the end.
+
+    Untrained, this is nearly free only in moderation and past the middle: it saves an eighth of the work.
+    """
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.layers = encoder.layers
+
+    def forward(self, inputs_embeds: Tensor, **_: object) -> BaseModelOutput:
+        tokens, at = inputs_embeds, int(_MERGE_AT_DEPTH * len(self.layers))
+        for layer in self.layers[:at]:
+            tokens = layer(tokens, None)
+        layer = self.layers[at]
+        tokens = tokens + layer.self_attn(layer.layer_norm1(tokens))[0]
+        assignment = match(tokens, int(_MERGED_SHARE * int(tokens.shape[1])))
+        sizes = assignment.sum(dim=-1, keepdim=True)
+        tokens = assignment @ tokens / sizes
+        tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+        for layer in self.layers[at + 1 :]:
+            # A merged token draws the attention of all that it stands for.
+            tokens = layer(tokens, sizes.log().transpose(1, 2)[:, None])
+        return BaseModelOutput(last_hidden_state=assignment.transpose(1, 2) @ tokens)
 
 
 class _GivenRows(nn.Module):

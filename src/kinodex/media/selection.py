@@ -82,6 +82,9 @@ def _cuts(timeline: Timeline, steps: Floats) -> NDArray[np.float64]:
         # The second biggest, so that one more cut nearby does not hide this one.
         usual = around[-2] if len(around) > 2 else max(around, default=0.0)
         big = steps[at] > _CUT_LEVELS
+        # A keyframe that sharpens a still picture changes all of it a little, and no part much.
+        if not big and np.abs(timeline.glances[at].astype(np.int16) - timeline.glances[at - 1]).max() < _CUT_LEVELS:
+            continue
         if steps[at] > usual * (_CUT_PROMINENCE if big else _STILL_CUT_PROMINENCE):
             cuts[at] = 1.0
         elif big and seconds[at] - seconds[at - 1] > _CLOSE_SECONDS:

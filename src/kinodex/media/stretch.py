@@ -59,7 +59,10 @@ def make_stretch(looks: list[Look], closing: Look, info: VideoInfo, job: Job) ->
         aspect = pictures.shown_aspect((info.width, info.height), box)
         pixels = pictures.model_input(image, job.framing, aspect) if repeated is None else repeated
         start, end = every[choice.first].since_seconds, every[choice.stop].since_seconds
-        stretch.samples.append(Sample(start, end, look.seconds, choice.cut, box, pictures.thumbnail(image), pixels))
+        # With the default model the input is already the thumbnail's square.
+        fits = not isinstance(pixels, int) and not job.framing.centre_crop and len(pixels) == pictures.THUMBNAIL_SIDE
+        thumbnail = pictures.thumbnail(Image.fromarray(np.asarray(pixels)) if fits else image)
+        stretch.samples.append(Sample(start, end, look.seconds, choice.cut, box, thumbnail, pixels))
     _, signed = np.unique((timeline.seconds[:-1] * _SIGNATURES_PER_SECOND + 1e-3).astype(int), return_index=True)
     stretch.signatures = signatures.pack(timeline.seconds[signed], timeline.glances[signed])
     return stretch

@@ -19,6 +19,7 @@ _LIKENESS_SLOPE = 20.0
 _MOST_CERTAIN = 3.5
 # A step of this much in the query's cosine halves the odds, and a bigger one soon ends the moment.
 _HALVING_STEP = 0.04
+_FAR_BETTER = 0.03
 _MATCH_SHARPNESS = 60.0
 _GAP_SECONDS = 0.05
 
@@ -45,6 +46,9 @@ def scene_moments(windows: Windows) -> list[Moment]:
     starts, ends = rows.start_seconds[at[:, _FIRST]], rows.end_seconds[at[:, _LAST]]
     prior = np.exp(_log_odds_of_being_a_scene(windows)) * np.sqrt((ends - starts).clip(min=1e-3))
     prior *= windows.real[:, _FIRST] & windows.real[:, _LAST]
+    # A span with a far better sample is that sample's moment, and must not swallow this one.
+    own = windows.cosines - windows.penalties
+    prior *= (own > own[:, REACH, None] + _FAR_BETTER).astype(float) @ _MEMBERS.T == 0
     matches = query_weighted(windows.cosines, windows.penalties, windows.gram, _MEMBERS).astype(float)
     posterior = prior / prior.sum(axis=1, keepdims=True) * np.exp(_MATCH_SHARPNESS * matches)
     shared = np.minimum(ends[:, :, None], ends[:, None]) - np.maximum(starts[:, :, None], starts[:, None])

@@ -58,7 +58,7 @@ def _best_of_each(candidates: list[Moment]) -> list[Moment]:
 
 
 def _sort_out(candidates: list[Moment], k: int) -> tuple[list[Moment], list[Moment]]:
-    """Moments that show something new, and look-alikes of them in other videos, which only fill a short list."""
+    """Moments that show something new, and look-alikes of them, which only fill a short list."""
     distinct: list[Moment] = []
     spare: list[Moment] = []
     shown = np.empty((k, len(candidates[0].vector) if candidates else 0), np.float32)
@@ -66,8 +66,6 @@ def _sort_out(candidates: list[Moment], k: int) -> tuple[list[Moment], list[Mome
     for moment in candidates:
         siblings = by_pass[moment.pass_id]
         if _absorbed(moment, siblings) or len(distinct) == k:
-            continue
-        if any(sibling.vector @ moment.vector > _LOOK_ALIKE for sibling in siblings):
             continue
         siblings.append(moment)
         if (shown[: len(distinct)] @ moment.vector > _LOOK_ALIKE).any():

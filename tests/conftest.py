@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+
+import footage
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kinodex import Library
+from kinodex.encoders import DEFAULT_MODEL, cache
+
+settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """Prepared in the user's own cache, so that it is downloaded and exported only once."""
+    cache.prepare(DEFAULT_MODEL)
+    return DEFAULT_MODEL
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Makes and prepares a checkpoint of a kind, and removes its export afterwards."""
+    import shutil
+
+    import tiny_models
+
+    made, exports = {}, []
+
+    def make(kind="siglip"):
+        if kind not in made:
+            made[kind] = tiny_models.save(kind, tmp_path_factory.mktemp(kind))
+            exports.append(cache.prepare(made[kind]))
+        return made[kind]
+
+    yield make
+    for export in exports:
+        shutil.rmtree(export)
+        export.with_suffix(".lock").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def library(tmp_path, tiny_model):
+    """An empty library on a tiny model, for tests that are not about what pictures mean."""
+    with Library(tmp_path / "library") as opened:
+        opened.index([], model=tiny_model())
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def videos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("videos")
+    footage.video(folder / "three.mp4", size=(320, 240))
+    footage.video(folder / "trip" / "sights.mkv", [("china", 4), ("flower", 4), ("astronaut", 4)], size=(320, 240))
+    footage.save(folder / "bunny.mp4", footage.BUNNY.read_bytes())
+    os.utime(folder / "bunny.mp4", (1_212_000_000,) * 2)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def indexed(tmp_path_factory, videos, real_model):
+    """`videos`, indexed with the real model. Tests leave it as it is."""
+    with Library(tmp_path_factory.mktemp("indexed")) as opened:
+        opened.index(videos)
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def cli():
+    def run(library, *words, env=None):
+        command = [sys.executable, "-m", "kinodex", *map(str, words), "--library", str(library)]
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=env, timeout=200)
+        done.lines = [json.loads(line) for line in done.stdout.splitlines()] if "--json" in words else None
+        return done
+
+    return run

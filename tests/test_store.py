@@ -1,0 +1,107 @@
+"""The library's format, and its vector index."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from footage import video
+
+from kinodex import KinodexError, Library
+from kinodex.media.types import Sample, VideoInfo
+from kinodex.store import Store, compressed, schema
+from kinodex.store.database import DATABASE_FILE
+from kinodex.store.files import FileRecord, Stamp
+from kinodex.store.vectors import VectorIndex
+from kinodex.store.videos import Scope
+
+
+def run_sql(file, sql):
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript(sql)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+SPOILERS = {
+    "newer than": lambda file: run_sql(file, "PRAGMA user_version = 99"),
+    "damaged": lambda file: file.write_bytes(b"rubbish" * 1000),
+    "not Kinodex's": lambda file: run_sql(file, "PRAGMA application_id = 7"),
+    "not a Kinodex library": lambda file: file.rename(file.with_name("holiday.doc")),
+}
+
+
+@pytest.mark.parametrize("message", SPOILERS)
+def test_what_cannot_be_opened_is_left_untouched(library, message):
+    library.close()
+    SPOILERS[message](library.folder / DATABASE_FILE)
+    before = contents(library.folder)
+    with pytest.raises(KinodexError, match=message):
+        Library(library.folder)
+    assert contents(library.folder) == before
+
+
+def test_doctor_finds_damage_deep_in_the_file(library, tmp_path, cli):
+    library.index(video(tmp_path / "a.mp4"))
+    assert cli(library.folder, "doctor").returncode == 0
+    library.close()
+    file = library.folder / DATABASE_FILE
+    file.write_bytes(file.read_bytes()[:-12288] + b"\xff" * 12288)
+    done = cli(library.folder, "doctor")
+    assert done.returncode == 1
+    assert "damaged" in done.stdout + done.stderr
+
+
+def test_a_migration_keeps_the_library_and_a_failed_one_changes_nothing(library, tmp_path, monkeypatch):
+    library.index(video(tmp_path / "a.mp4"))
+    hits, released = library.search("a cat"), schema.MIGRATIONS
+    library.close()
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, "DELETE FROM samples; SELECT nonsense"])
+    with pytest.raises(KinodexError):
+        Library(library.folder)
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, "ALTER TABLE videos ADD COLUMN note"])
+    with Library(library.folder) as upgraded:
+        assert upgraded.search("a cat") == hits
+    run_sql(library.folder / DATABASE_FILE, "SELECT note FROM videos")
+
+
+def test_reading_makes_no_library(tmp_path):
+    with Library(tmp_path / "new") as library:
+        assert library.status() == library.prune() == library.check() == []
+    assert not (tmp_path / "new").exists()
+
+
+def add_video(store, path, vectors):
+    with store.database.transaction():
+        video_id = store.videos.add(1, path.encode(), VideoInfo(1, 1, None, None))
+        store.files.put(FileRecord(path, "", "", "", Stamp(1, 1, 1, ""), video_id))
+        samples = [Sample(0, 1, 0, 0, (0, 0, 1, 1), b"", 0)] * len(vectors)
+        store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] * 0)
+
+
+@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
+def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(compressed, "FROM_ROWS", 1000)
+    vectors = np.random.default_rng(0).normal(size=(3010, 64)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    store = Store(tmp_path)
+    index = VectorIndex(store.database, "test")
+
+    def nearest(rows, scope):
+        return [ids.tolist() for ids in index.nearest(vectors[rows], 5, scope)]
+
+    with store.database.writing():
+        store.use_model("test", "test")
+        add_video(store, "/big/a", vectors[:2997])
+        add_video(store, "/small/a", vectors[2997:3000])
+        store.update_caches()
+        add_video(store, "/new/a", vectors[3000:])
+    cache = compressed.cache_file(tmp_path, "test")
+    assert len(compressed.CompressedIndex.load(cache, store.samples).id) == 3000
+    for _ in ("with the cache", "with a damaged cache"):
+        assert [ids[0] for ids in nearest([5, 2998, 3005], Scope())] == [6, 2999, 3006]
+        assert sorted(nearest([5], Scope(("/small",)))[0]) == [2998, 2999, 3000]
+        cache.write_bytes(cache.read_bytes()[:5000])
+    store.database.close()
