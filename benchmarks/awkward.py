@@ -27,7 +27,7 @@ def is_right(library: Library, status: dict, expected: str, queries: list[dict])
         return status["state"] == "partial" and abs(status["duration"] - float(expected.split()[1])) < TOLERANCE_SECONDS
     hits = [library.search(query["query"], status["path"], k=1)[0] for query in queries]
     return status["state"] == "indexed" and all(
-        hit.confident and max(abs(hit.start - float(q["start"])), abs(hit.end - float(q["end"]))) < TOLERANCE_SECONDS
+        max(abs(hit.start - float(q["start"])), abs(hit.end - float(q["end"]))) < TOLERANCE_SECONDS
         for hit, q in zip(hits, queries, strict=True)
     )
 

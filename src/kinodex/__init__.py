@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kinodex.copies.results import Copy as Copy
+    from kinodex.copies.results import Duplicates as Duplicates
     from kinodex.errors import KinodexError as KinodexError
     from kinodex.indexing.report import FileStatus as FileStatus
     from kinodex.indexing.report import IndexReport as IndexReport
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, because every decoding worker imports this package and needs none of them.
 _HOMES = {
+    "Copy": "copies.results",
+    "Duplicates": "copies.results",
     "FileStatus": "indexing.report",
     "Hit": "search.hits",
     "IndexReport": "indexing.report",

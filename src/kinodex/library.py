@@ -2,18 +2,21 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import platformdirs
 from PIL import Image
 
+from kinodex.copies.results import Copy, Duplicates
 from kinodex.encoders.checkpoints import canonical_name
 from kinodex.encoders.model import Model
 from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.indexing import prune, run
+from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.report import FileStatus, IndexReport
+from kinodex.indexing.scan import scan
 from kinodex.indexing.status import statuses
 from kinodex.indexing.writer import BEING_WRITTEN
 from kinodex.media.types import EFFORTS, EffortName
@@ -23,6 +26,9 @@ from kinodex.search.query import check_text, encode_query
 from kinodex.store import Store
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
+
+if TYPE_CHECKING:
+    from kinodex.copies.shortlist import Shortlist
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -36,9 +42,11 @@ class Library:
         chosen = folder or os.environ.get("KINODEX_LIBRARY") or platformdirs.user_data_path("kinodex") / "library"
         self.folder = Path(_absolute(chosen))
         self._store = Store(self.folder)
+        self._decoder = QueryDecoder()
         self._lock = threading.Lock()
         self._model: Model | None = None
         self._index: VectorIndex | None = None
+        self._kept_shortlist: tuple[object, Shortlist] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -47,8 +55,9 @@ class Library:
         self.close()
 
     def close(self) -> None:
+        self._decoder.close()
         self._store.database.close()
-        self._model = self._index = None
+        self._model = self._index = self._kept_shortlist = None
 
     @property
     def model_name(self) -> str | None:
@@ -140,8 +149,52 @@ class Library:
         with self._store.database.snapshot():
             model, index = self._searchable()
             picture = image if image is None or isinstance(image, Image.Image) else _absolute(image)
-            query = encode_query(model, text, picture, None if clip is None else _absolute(clip), unwanted)
+            query = encode_query(
+                model, self._decoder, text, picture, None if clip is None else _absolute(clip), unwanted
+            )
             return find_hits(self._store, index, model, query, scope, k, by_video=by == "video")
+
+    def copies(self, path: PathLike, *, all: bool = False, shortlist: PathLike | None = None) -> list[Copy]:
+        """Which stretches of a video come from which stretches of the library, best first.
+
+        `all` adds the candidates that were rejected. `shortlist` is a model from `train dml` to find them with.
+        """
+        from kinodex.copies.finder import copies_of
+
+        (query,) = self._existing([path])
+        with self._store.database.snapshot():
+            return copies_of(query, self._store, self._decoder, self._shortlist(shortlist), rejected=all)
+
+    def duplicates(self, *paths: Paths, on_progress: Callable[[int, int], None] = lambda *_: None) -> list[Duplicates]:
+        """Groups of copies among the indexed videos, or among those below `paths`. Nothing is deleted."""
+        from kinodex.copies.finder import Comparer
+
+        with self._store.database.snapshot():
+            self._require_videos()
+            return Comparer(self._store, self._decoder, on_progress).duplicates(self._existing(paths, or_known=True))
+
+    def leaks(
+        self, paths: Paths, against: Paths, *, on_progress: Callable[[int, int], None] = lambda *_: None
+    ) -> list[Copy]:
+        """Footage that indexed videos below `paths`, each a `query`, share with those below `against`."""
+        from kinodex.copies.finder import Comparer
+
+        ours, theirs = (self._existing([side], or_known=True) for side in (paths, against))
+        with self._store.database.snapshot():
+            self._require_videos()
+            return Comparer(self._store, self._decoder, on_progress).leaks(ours, theirs)
+
+    def report(self, results: Sequence[Copy | Duplicates]) -> str:
+        """A self-contained HTML page of what `copies`, `duplicates` or `leaks` found."""
+        from kinodex.copies.glimpses import Glimpses
+        from kinodex.copies.report import render
+
+        with self._store.database.snapshot():
+            return render(results, Glimpses(self._store, self._decoder))
+
+    def videos_in(self, *paths: Paths) -> list[str]:
+        """The files that `index` would open, whether or not they are in the library."""
+        return [record.path for record in scan(self._existing(paths)) if record.state is None]
 
     def thumbnail(self, hit: Hit) -> bytes:
         """A square JPEG of the hit's best frame. It needs no access to the video."""
@@ -180,10 +233,23 @@ class Library:
                 self._store.update_caches(rebuild=True)
         return problems
 
-    def _searchable(self) -> tuple[Model, VectorIndex]:
-        name, encoder = self._store.model_name, self._store.encoder
-        if not name or not self._store.videos.any_searchable():
+    def _shortlist(self, trained: PathLike | None) -> "Shortlist":
+        """Kept until the library changes."""
+        from kinodex.copies.shortlist import SearchShortlist
+
+        self._require_videos()
+        key = (trained, self._store.database.setting("revision"))
+        if (kept := self._kept_shortlist) is None or kept[0] != key:
+            kept = self._kept_shortlist = key, SearchShortlist(*self._searchable(), self._store.samples)
+        return kept[1]
+
+    def _require_videos(self) -> None:
+        if not self._store.videos.any_searchable():
             raise KinodexError(f"The library {self.folder} has no videos. Add some with `kinodex index FOLDER`.")
+
+    def _searchable(self) -> tuple[Model, VectorIndex]:
+        self._require_videos()
+        name, encoder = self._store.model_name or "", self._store.encoder
         model = self._load_model(name, encoder)
         if model.card.fingerprint != encoder:
             raise KinodexError(f"The weights of {name} have changed. Run `kinodex index` to encode the library again.")

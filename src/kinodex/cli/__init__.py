@@ -7,13 +7,21 @@ from typing import Annotated
 
 import typer
 
-from kinodex.cli import doctor, index, search, upkeep
+from kinodex.cli import copies, doctor, index, search, upkeep
 from kinodex.cli.options import Context, JsonOption, LibraryOption, Settings
 from kinodex.cli.output import say
 from kinodex.errors import KinodexError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (search.search, index.index, upkeep.status, upkeep.prune, doctor.doctor):
+for command in (
+    search.search,
+    index.index,
+    copies.copies,
+    copies.duplicates,
+    upkeep.status,
+    upkeep.prune,
+    doctor.doctor,
+):
     app.command()(command)
 
 

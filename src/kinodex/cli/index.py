@@ -1,15 +1,19 @@
 """`kinodex index`."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
-from kinodex.cli.output import clock, console, counted, print_json, say
+from kinodex.cli.output import print_json, progress_bar, say
+from kinodex.errors import LibraryBusyError
 from kinodex.indexing.report import IndexReport
+from kinodex.library import Library
 from kinodex.media.types import EffortName
+from kinodex.text import clock, counted
 
 
 def index(
@@ -23,7 +27,7 @@ def index(
 ) -> None:
     """Index what is new or changed. With no PATH, look again at everything indexed before."""
     opened, as_json = begin(context, library, as_json)
-    with progress_bar() as on_progress:
+    with _indexing_bar() as on_progress:
         report = opened.index(*paths or [], effort=effort, model=model, on_progress=on_progress)
     summarise(report, as_json=as_json)
     if watch:
@@ -36,23 +40,30 @@ def index(
                 summarise(report, as_json=as_json)
 
 
+def index_first(library: Library, paths: list[str]) -> None:
+    """For commands that index what is new below their paths before they answer."""
+    present = [path for path in paths if os.path.exists(os.path.expanduser(path))]
+    if absent := [path for path in paths if path not in present]:
+        # This refuses a path that the library does not know. One that is offline is used as it stands.
+        library.status(absent)
+    try:
+        with _indexing_bar() as on_progress:
+            report = library.index(present, on_progress=on_progress)
+    except LibraryBusyError:
+        say("Another process is indexing. Using what is ready.", "yellow")
+    else:
+        if report.has_news:
+            summarise(report)
+
+
 @contextmanager
-def progress_bar() -> Iterator[Callable[[IndexReport], None]]:
-    """Appears with the first news, and only on a terminal."""
-    terminal, bar = console(stderr=True), None
-
-    def update(report: IndexReport) -> None:
-        nonlocal bar
-        if bar is None:
-            from rich.progress import Progress
-
-            bar = stack.enter_context(Progress(console=terminal, transient=True))
-            bar.add_task("Indexing")
-        done = f"Indexing: {counted(report.indexed, 'file')}, {clock(report.footage_seconds)} of footage"
-        bar.update(bar.task_ids[0], description=done, total=report.bytes_total, completed=report.bytes_done)
-
-    with ExitStack() as stack:
-        yield update if terminal.is_terminal else lambda _: None
+def _indexing_bar() -> Iterator[Callable[[IndexReport], None]]:
+    with progress_bar() as advance:
+        yield lambda report: advance(
+            f"Indexing: {counted(report.indexed, 'file')}, {clock(report.footage_seconds)} of footage",
+            report.bytes_done,
+            report.bytes_total,
+        )
 
 
 def summarise(report: IndexReport, *, as_json: bool = False) -> None:

@@ -2,8 +2,8 @@
 
 import json
 import sys
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-_DIRECTION_OVERRIDES = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+from kinodex.text import printable
 
 
 @cache
@@ -19,20 +19,14 @@ def console(*, stderr: bool) -> Console:
     return Console(stderr=stderr, soft_wrap=True, highlight=False)
 
 
-def printable(text: str) -> str:
-    """With control characters, and bytes that are not text, spelled out."""
-    spelled = "".join(ascii(c)[1:-1] if _could_mislead(c) else c for c in text)
+def _safe(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    return spelled.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _could_mislead(character: str) -> bool:
-    return unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") or character in _DIRECTION_OVERRIDES
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(message: str, style: str = "") -> None:
     """A line for the person at the terminal, kept apart from results."""
-    console(stderr=True).print(Text(printable(message), style))
+    console(stderr=True).print(Text(_safe(message), style))
 
 
 def show(*cells: str | tuple[str, str]) -> None:
@@ -40,9 +34,9 @@ def show(*cells: str | tuple[str, str]) -> None:
     styled = [(cell, "") if isinstance(cell, str) else cell for cell in cells]
     out = console(stderr=False)
     if out.is_terminal:
-        out.print(Text("  ").join(Text(printable(text), style) for text, style in styled))
+        out.print(Text("  ").join(Text(_safe(text), style) for text, style in styled))
     else:
-        print("  ".join(printable(text) for text, _ in styled).rstrip())
+        print("  ".join(_safe(text) for text, _ in styled).rstrip())
 
 
 def print_json(records: Iterable[Any]) -> None:
@@ -51,12 +45,19 @@ def print_json(records: Iterable[Any]) -> None:
     sys.stdout.flush()
 
 
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{tenths / 10:04.1f}" if hours else f"{minutes}:{tenths / 10:04.1f}"
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function of (description, done, total). The bar appears with its first call, and only on a terminal."""
+    terminal, bar = console(stderr=True), None
 
+    def advance(description: str, done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None:
+            from rich.progress import Progress
 
-def counted(things: int | Sequence[object], noun: str) -> str:
-    count = things if isinstance(things, int) else len(things)
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+            bar = stack.enter_context(Progress(console=terminal, transient=True, redirect_stdout=False))
+            bar.add_task(description)
+        bar.update(bar.task_ids[0], description=description, total=total, completed=done)
+
+    with ExitStack() as stack:
+        yield advance if terminal.is_terminal else lambda *_: None

@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from kinodex.cli.index import progress_bar, summarise
+from kinodex.cli.index import index_first
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
-from kinodex.cli.output import clock, print_json, say, show
-from kinodex.errors import KinodexError, LibraryBusyError
-from kinodex.library import MAX_HITS, Library
+from kinodex.cli.output import print_json, say, show
+from kinodex.errors import KinodexError
+from kinodex.library import MAX_HITS
 from kinodex.search import filters
 from kinodex.search.hits import Hit
 from kinodex.search.query import check_text
+from kinodex.text import clock
 
 
 def _file(description: str) -> typer.models.OptionInfo:
@@ -57,7 +58,7 @@ def search(
 
     opened, as_json = begin(context, library, as_json)
     if paths:
-        _index_first(opened, paths)
+        index_first(opened, paths)
     for words in texts:
         hits = opened.search(
             words,
@@ -96,21 +97,6 @@ def _read_queries(file: str) -> list[str | None]:
     if not any(map(str.strip, lines)):
         raise KinodexError(f"{file} holds no queries. Write one on each line.")
     return [line.strip() for line in lines if line.strip()]
-
-
-def _index_first(library: Library, paths: list[str]) -> None:
-    present = [path for path in paths if os.path.exists(os.path.expanduser(path))]
-    if absent := [path for path in paths if path not in present]:
-        # This refuses a path that the library does not know. One that is offline is searched as it stands.
-        library.status(absent)
-    try:
-        with progress_bar() as on_progress:
-            report = library.index(present, on_progress=on_progress)
-    except LibraryBusyError:
-        say("Another process is indexing. Searching what is ready.", "yellow")
-    else:
-        if report.has_news:
-            summarise(report)
 
 
 def _show_hits(hits: list[Hit], *, titled: bool) -> None:

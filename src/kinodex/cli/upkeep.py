@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
-from kinodex.cli.output import clock, counted, print_json, say, show
+from kinodex.cli.output import print_json, say, show
 from kinodex.indexing.report import FileStatus
+from kinodex.text import clock, counted
 
 _STYLES = {"indexed": "green", "partial": "yellow", "skipped": "dim", "failed": "red", "offline": "blue"}
 

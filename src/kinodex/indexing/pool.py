@@ -145,14 +145,34 @@ class Pool:
                 worker.tick()
 
 
-def sample_one(job: Job) -> Iterator[Stretch]:
-    """The stretches of a file that is a query rather than part of the library."""
-    with Pool(1) as pool:
-        pool.submit(job)
-        while (taken := pool.take(wait=True)) and not isinstance(answer := taken[1], Ending):
-            if not isinstance(answer, Stretch):
-                raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
-            yield answer
+class QueryDecoder:
+    """Decodes files that are queries rather than part of the library. Workers are slow to start, so they are kept."""
+
+    def __init__(self) -> None:
+        self._idle: list[Pool] = []
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def stretches(self, job: Job) -> Iterator[Stretch]:
+        try:
+            pool = self._idle.pop()
+        except IndexError:
+            pool = Pool(1)
+        answer: Answer | None = None
+        try:
+            pool.submit(job)
+            while (taken := pool.take(wait=True)) and isinstance(answer := taken[1], Stretch):
+                yield answer
+        finally:
+            if answer is None or isinstance(answer, Stretch):
+                # Abandoned in mid-file.
+                pool.close()
+            else:
+                self._idle.append(pool)
+        if isinstance(answer, Exception):
+            raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
 
 
 def reason_for(error: Exception) -> str:

@@ -9,7 +9,7 @@ from av.video.reformatter import ColorTrc, VideoReformatter
 
 from kinodex.errors import UnsuitableError
 from kinodex.media.source import DOLBY_VISION_5, Source
-from kinodex.media.types import Floats, Pixels
+from kinodex.media.types import FILM_SIDE, Floats, Pixels
 
 GLANCE_SIDE = 32
 _REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
@@ -35,11 +35,15 @@ class Display:
         self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
         width = round(first.width * (source.stream.sample_aspect_ratio or 1))
         self.size = (first.height, width) if self._transposed else (width, first.height)
-        self._glances, self._pictures = VideoReformatter(), VideoReformatter()
+        self._glances, self._pictures, self._greys = VideoReformatter(), VideoReformatter(), VideoReformatter()
 
     def glance(self, frame: VideoFrame) -> Pixels:
         """A tiny upright copy [32, 32, 3], enough to see that the picture changed."""
         return self._upright(_scaled(self._glances, frame, GLANCE_SIDE, GLANCE_SIDE, "BILINEAR"))
+
+    def grey(self, frame: VideoFrame) -> Pixels:
+        """A small upright copy [128, 128]."""
+        return self._upright(_scaled(self._greys, frame, FILM_SIDE, FILM_SIDE, "BILINEAR", "gray"))
 
     def picture(self, frame: VideoFrame, longest_side: int) -> Pixels:
         """The upright picture [height, width, 3], shrunk along each side that is longer than `longest_side`."""
@@ -50,12 +54,14 @@ class Display:
         return self._upright(_scaled(self._pictures, frame, width, min(frame.height, longest_side), "AREA"))
 
     def _upright(self, pixels: Pixels) -> Pixels:
-        turned = pixels.transpose(1, 0, 2) if self._transposed else pixels
+        turned = pixels.swapaxes(0, 1) if self._transposed else pixels
         return turned[:: self._steps[0], :: self._steps[1]]
 
 
-def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int, interpolation: str) -> Pixels:
-    scaled = scaler.reformat(frame, width, height, "rgb24", interpolation=interpolation, threads=1)
+def _scaled(
+    scaler: VideoReformatter, frame: VideoFrame, width: int, height: int, method: str, layout: str = "rgb24"
+) -> Pixels:
+    scaled = scaler.reformat(frame, width, height, layout, interpolation=method, threads=1)
     return np.asarray(scaled.to_ndarray(), np.uint8)
 
 

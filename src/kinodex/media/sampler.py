@@ -108,7 +108,8 @@ class _Sampler:
     def _look(self, seconds: float, frame: VideoFrame, *, candidate: bool) -> Look:
         self._display = self._display or Display(self._source, frame)
         picture = self._display.picture(frame, round(_PICTURE_MARGIN * self._job.framing.side)) if candidate else None
-        return Look(seconds, seconds, self._display.glance(frame), picture, frame.color_trc)
+        grey = self._display.grey(frame) if self._job.as_copy_query else None
+        return Look(seconds, seconds, self._display.glance(frame), picture, frame.color_trc, grey)
 
     def _keep(self, look: Look) -> None:
         # Damaged timestamps may run backwards; spans never do.

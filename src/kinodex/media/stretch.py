@@ -8,7 +8,7 @@ from PIL import Image
 from kinodex.media import pictures, signatures
 from kinodex.media.display import to_standard_range
 from kinodex.media.selection import Timeline, choose
-from kinodex.media.types import Job, Pixels, Sample, Stretch, VideoInfo
+from kinodex.media.types import Film, Job, Pixels, Sample, Stretch, VideoInfo
 
 _SIGNATURES_PER_SECOND = 5
 # Strict enough that another line on a slide is not a repeat.
@@ -25,6 +25,7 @@ class Look:
     glance: Pixels
     picture: Pixels | None
     transfer: int
+    grey: Pixels | None
 
     @property
     def is_blank(self) -> bool:
@@ -52,7 +53,8 @@ def make_stretch(looks: list[Look], closing: Look, info: VideoInfo, job: Job) ->
     for position, choice in enumerate(choose(timeline, job.effort)):
         look = looks[choice.chosen]
         assert look.picture is not None
-        image, box = pictures.trim_bars(Image.fromarray(to_standard_range(look.picture, look.transfer)))
+        whole = to_standard_range(look.picture, look.transfer)
+        image, box = pictures.trim_bars(Image.fromarray(whole))
         repeated = next((earlier for earlier, glance in originals.items() if _repeats(glance, look.glance)), None)
         if repeated is None:
             originals[position] = look.glance
@@ -62,9 +64,12 @@ def make_stretch(looks: list[Look], closing: Look, info: VideoInfo, job: Job) ->
         # With the default model the input is already the thumbnail's square.
         fits = not isinstance(pixels, int) and not job.framing.centre_crop and len(pixels) == pictures.THUMBNAIL_SIDE
         thumbnail = pictures.thumbnail(Image.fromarray(np.asarray(pixels)) if fits else image)
-        stretch.samples.append(Sample(start, end, look.seconds, choice.cut, box, thumbnail, pixels))
+        kept = whole if job.as_copy_query else None
+        stretch.samples.append(Sample(start, end, look.seconds, choice.cut, box, thumbnail, pixels, kept))
     _, signed = np.unique((timeline.seconds[:-1] * _SIGNATURES_PER_SECOND + 1e-3).astype(int), return_index=True)
     stretch.signatures = signatures.pack(timeline.seconds[signed], timeline.glances[signed])
+    if greys := [look.grey for look in looks if look.grey is not None]:
+        stretch.film = Film(timeline.seconds[:-1], np.stack(greys))
     return stretch
 
 

@@ -15,6 +15,7 @@ Box = tuple[float, float, float, float]
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_DURATION_SECONDS = 7 * 24 * 3600
 SIGNATURE_SIDE = 16
+FILM_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Job:
     threads: int = 1
     stretches_done: int = 0
     seconds_done: float = 0.0
+    as_copy_query: bool = False
+    """Whether to keep what matching a copy needs: the stretch's `film` and each sample's `picture`."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,16 @@ class Sample:
     thumbnail: bytes
     pixels: Pixels | int
     """The model's input [side, side, 3], or the position in the stretch of an earlier sample that it repeats."""
+    picture: Pixels | None = None
+    """The whole frame [height, width, 3], in any shape of pixel."""
+
+
+@dataclass(frozen=True)
+class Film:
+    """Small grey copies [frames, side, side] of whole frames, and their times."""
+
+    seconds: NDArray[np.float64]
+    frames: Pixels
 
 
 @dataclass
@@ -95,6 +108,7 @@ class Stretch:
     end_seconds: float
     samples: list[Sample] = field(default_factory=list)
     signatures: bytes = b""
+    film: Film | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Words, a picture or a clip as one direction in the model's space."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from PIL import Image
 from kinodex.encoders.model import Model
 from kinodex.encoders.tokenizer import tidy
 from kinodex.errors import KinodexError, UnsuitableError
-from kinodex.indexing.pool import sample_one
+from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.writer import fresh_pictures, vectors_of
 from kinodex.media import pictures
 from kinodex.media.types import EFFORTS, Floats, Job
@@ -60,14 +59,19 @@ def check_text(text: str) -> None:
 
 
 def encode_query(
-    model: Model, text: str | None, image: str | Image.Image | None, clip: str | None, unwanted: list[str]
+    model: Model,
+    decoder: QueryDecoder,
+    text: str | None,
+    image: str | Image.Image | None,
+    clip: str | None,
+    unwanted: list[str],
 ) -> Query:
     looks = []
     if image is not None:
         shown = pictures.read_picture(image) if isinstance(image, str) else pictures.as_shown(image)
         looks.append(model.encode_pictures([pictures.model_input(pictures.trim_bars(shown)[0], model.card.framing)])[0])
     if clip is not None:
-        looks.append(_encode_clip(model, clip))
+        looks.append(_encode_clip(model, decoder, clip))
     return Query(
         label=text or clip or (image if isinstance(image, str) else "picture"),
         text=text,
@@ -77,10 +81,10 @@ def encode_query(
     )
 
 
-def _encode_clip(model: Model, path: str) -> Floats:
+def _encode_clip(model: Model, decoder: QueryDecoder, path: str) -> Floats:
     """The mean of its samples, each weighted by how long it lasts."""
     total = np.zeros_like(model.bank[0])
-    for stretch in sample_one(Job(os.path.abspath(path), EFFORTS["balanced"], model.card.framing)):
+    for stretch in decoder.stretches(Job(path, EFFORTS["balanced"], model.card.framing)):
         vectors = vectors_of(stretch, model.encode_pictures(fresh_pictures(stretch)))
         total += np.array([sample.end_seconds - sample.start_seconds for sample in stretch.samples]) @ vectors
     if not total.any():

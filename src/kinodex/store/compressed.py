@@ -47,14 +47,13 @@ class CompressedIndex:
         return cls(**fields | {"codes": faiss.deserialize_index(fields["codes"])})
 
     @classmethod
-    def train(cls, samples: Samples, ids: Ids) -> Self:
+    def train(cls, vectors: Floats, rows: int) -> Self:
         import faiss
 
-        vectors = samples.with_ids(ids[:: max(len(ids) // _TRAINING_ROWS, 1)]).vector
         width = vectors.shape[1]
         codes = faiss.IndexPQFastScan(width, width if width % 2 else width // 2, 4, faiss.METRIC_INNER_PRODUCT)
         codes.train(vectors)
-        return cls(codes, ids[:0], ids[:0], vectors[:0, 0], len(ids), vectors[:0])
+        return cls(codes, np.empty(0, np.int64), np.empty(0, np.int64), vectors[:0, 0], rows, vectors[:0])
 
     def add(self, rows: SampleRows) -> None:
         self.codes.add(rows.vector)
@@ -98,7 +97,7 @@ def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool
         return
     index = CompressedIndex.load(file, samples)
     if index is None or len(ids) > _RETRAIN_AT_GROWTH * index.trained_at_rows:
-        index = CompressedIndex.train(samples, ids)
+        index = CompressedIndex.train(samples.spread(encoder, _TRAINING_ROWS), len(ids))
     elif (ids > index.id[-1]).sum() <= _MOST_LEFT_OUT:
         return
     for rows in samples.pages(encoder, int(index.id.max(initial=0))):

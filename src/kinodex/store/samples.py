@@ -53,6 +53,9 @@ class Samples:
     def count(self, pass_id: int) -> int:
         return self._query("SELECT coalesce(max(position) + 1, 0) FROM samples WHERE pass_id = ?", pass_id)[0][0]
 
+    def covered_seconds(self, pass_id: int) -> float:
+        return self._query("SELECT total(end_seconds - start_seconds) FROM samples WHERE pass_id = ?", pass_id)[0][0]
+
     def append(self, pass_id: int, samples: Sequence[Sample], vectors: Floats, hubness: Floats) -> None:
         rows = zip(samples, vectors.astype("<f2"), hubness.tolist(), strict=True)
         for position, (sample, vector, hub) in enumerate(rows, self.count(pass_id)):
@@ -109,6 +112,11 @@ class Samples:
     def ids(self, encoder: str) -> Ids:
         select = "SELECT samples.id FROM passes CROSS JOIN samples ON passes.id = pass_id WHERE encoder = ?"
         return np.sort(np.array([sample_id for (sample_id,) in self._query(select, encoder)], np.int64))
+
+    def spread(self, encoder: str, count: int) -> Floats:
+        """About `count` vectors from all over the library, or every one if there are fewer."""
+        ids = self.ids(encoder)
+        return self.with_ids(ids[:: max(len(ids) // count, 1)]).vector
 
     def with_ids(self, sample_ids: Ids) -> SampleRows:
         select = f"SELECT {_COLUMNS} FROM json_each(?) CROSS JOIN samples ON samples.id = value"

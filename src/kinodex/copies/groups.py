@@ -1,0 +1,105 @@
+"""From verified overlaps to groups, each with the one video to keep. Ids are whatever the caller likes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Kind = Literal["identical", "near", "partial"]
+
+_SPARE_SECONDS, _SPARE_SHARE = 0.7, 0.01
+_LEAST_OVERLAP_SHARE, _AMPLE_OVERLAP_SECONDS = 0.2, 30.0
+_MOST_OF_PICTURE = 0.75
+
+
+class Quality(NamedTuple):
+    seconds: float
+    """Of footage that is not blank."""
+    pixels: int
+    bits_per_second: float
+
+
+class Share(NamedTuple):
+    """How much of one video another holds."""
+
+    seconds: float
+    picture: float
+
+
+Shares = dict[tuple[int, int], Share]
+"""By (video, the other that holds some of it). Both directions are present."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    kind: Kind
+    keep: int
+    others: list[int]
+    redundant: list[int]
+    """Those of the others of which `keep` holds everything."""
+    reason: str
+
+
+def group(qualities: dict[int, Quality], shares: Shares) -> Iterator[Grouping]:
+    """A video joins a group only by lying inside one of its members, so a chain of overlaps merges nothing."""
+    contents, cropped = defaultdict(list), set()
+    for (video, holder), share in shares.items():
+        seconds = qualities[video].seconds
+        if seconds - share.seconds <= max(_SPARE_SECONDS, _SPARE_SHARE * seconds):
+            contents[holder].append(video)
+    for holder, videos in contents.items():
+        cropped |= {video for video in videos if shares[holder, video].picture < _MOST_OF_PICTURE}
+    excerpts = {video for holder in list(contents) for video in contents[holder] if holder not in contents[video]}
+
+    def merit(video: int) -> tuple[bool, int, bool, float]:
+        return video not in excerpts, qualities[video].pixels, video not in cropped, qualities[video].bits_per_second
+
+    head_of: dict[int, int] = {}
+    for head in sorted(sorted({video for video, _ in shares}), key=merit, reverse=True):
+        if head not in head_of:
+            head_of[head] = head
+            near, partial, redundant = _gather(head, contents, shares, head_of)
+            if near:
+                reason = _why(qualities[head], [qualities[video] for video in near], wider=bool(cropped & set(near)))
+                yield Grouping("near", head, near, [video for video in near if video in redundant], reason)
+            if partial:
+                kept_whole = [video for video in partial if video in redundant]
+                yield Grouping("partial", head, partial, kept_whole, "the longest: the others are excerpts of it")
+    yield from _overlapping(qualities, shares, head_of)
+
+
+def _gather(
+    head: int, contents: dict[int, list[int]], shares: Shares, head_of: dict[int, int]
+) -> tuple[list[int], list[int], set[int]]:
+    near: list[int] = []
+    partial: list[int] = []
+    redundant, waiting = {head}, [head]
+    for holder in waiting:
+        for video in contents[holder]:
+            if video not in head_of:
+                head_of[video] = head
+                waiting.append(video)
+                (near if holder in contents[video] and holder not in partial else partial).append(video)
+                # One that shows something else around the shared picture is not made redundant by it.
+                if holder in redundant and shares[video, holder].picture >= _MOST_OF_PICTURE:
+                    redundant.add(video)
+    return near, partial, redundant
+
+
+def _overlapping(qualities: dict[int, Quality], shares: Shares, head_of: dict[int, int]) -> Iterator[Grouping]:
+    """A pair for each two groups that share a good part. A common jingle is not one."""
+    told = set()
+    for (video, other), share in sorted(shares.items(), key=lambda item: [head_of[v] != v for v in item[0]]):
+        heads = frozenset((head_of[video], head_of[other]))
+        enough = share.seconds >= min(_LEAST_OVERLAP_SHARE * qualities[video].seconds, _AMPLE_OVERLAP_SECONDS)
+        if len(heads) == 2 and heads not in told and enough and qualities[video] <= qualities[other]:
+            told.add(heads)
+            yield Grouping("partial", other, [video], [], "the longer, but each has footage of its own")
+
+
+def _why(best: Quality, others: list[Quality], *, wider: bool) -> str:
+    if all(best.pixels > other.pixels for other in others):
+        return "the highest resolution"
+    if wider and any(best.bits_per_second < other.bits_per_second for other in others if other.pixels == best.pixels):
+        return "the highest resolution, and not cropped"
+    return "the highest bit rate at the highest resolution"

@@ -1,0 +1,124 @@
+"""Checks leads: pairs of a moment in a copy and a sample in the library that look alike."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kinodex.copies.alignment import FASTEST, align
+from kinodex.copies.geometry import Placement, Still, placements
+from kinodex.copies.reframing import Reframings
+from kinodex.copies.sources import Sources
+from kinodex.copies.verdict import Match, consolidated, continues, join
+from kinodex.media.types import Film
+
+_SLACK_SECONDS = 2.5
+_MOST_FAILURES = 3
+_FAILURES_PER_SECOND, _LEAST_FAILURES = 0.6, 6
+_CHEAP_CHECKS = 3
+_BEYOND_DOUBT = 0.85
+
+
+class Lead(NamedTuple):
+    copy_seconds: float
+    still: Callable[[], Still]
+    """The copy's picture then, which most leads never need."""
+    pass_id: int
+    sample_id: int
+    start_seconds: float
+    end_seconds: float
+    likeness: float
+
+
+class Matcher:
+    """Follows one copy, a stretch at a time."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._earlier: list[Match] = []
+        self._current: list[Match] = []
+        self._film: Film | None = None
+        self._tried: set[tuple[float, int]] = set()
+        self._reframings: dict[tuple[float, float], Reframings] = {}
+        self.placed: set[int] = set()
+        """The sources whose picture seemed to be in the copy's, whether or not it moved the same way."""
+        self.nearest: dict[int, Lead] = {}
+        """The best lead to each source that was checked."""
+
+    def begin(self, film: Film) -> None:
+        """Move on to the next stretch, and carry on the matches that reach it."""
+        self._settle()
+        self._film, start, end = film, float(film.seconds[0]), float(film.seconds[-1])
+        for match in self._earlier:
+            before = match.alignment
+            if before.copy_end > start - _SLACK_SECONDS and (before.agreement > 0.5 or before.moving_seconds < 0.5):
+                low, high = sorted(before.line.in_source(np.array([start, end])).tolist())
+                line = before.line._replace(
+                    copy_seconds=start, source_seconds=float(before.line.in_source(np.array(start)))
+                )
+                track = self._sources.track(match.pass_id, low - _SLACK_SECONDS, high + _SLACK_SECONDS)
+                if found := align(track, film, before.placement, start, (low, high), line):
+                    self._current.append(Match.of(match.pass_id, found))
+
+    def is_explained(self, copy_seconds: float, pass_id: int | None = None) -> bool:
+        matches = (match for match in self._current if pass_id in (None, match.pass_id))
+        return any(match.is_copy and match.covers(copy_seconds) for match in matches)
+
+    def follow(self, leads: Iterable[Lead]) -> None:
+        """Best first, until too many have come to nothing. Only the first of those get the costlier check too."""
+        assert self._film
+        patience = max(_LEAST_FAILURES, _FAILURES_PER_SECOND * float(np.ptp(self._film.seconds)))
+        failures: Counter[int] = Counter()
+        for lead in sorted(leads, key=lambda lead: -lead.likeness):
+            if failures.total() >= _CHEAP_CHECKS * patience:
+                break
+            tried = (lead.copy_seconds, lead.sample_id)
+            if tried in self._tried or failures[lead.pass_id] >= _MOST_FAILURES:
+                continue
+            if not self.is_explained(lead.copy_seconds, lead.pass_id):
+                self._tried.add(tried)
+                self.nearest.setdefault(lead.pass_id, lead)
+                if not self._check(lead, self._film, with_thumbnail=failures.total() < patience):
+                    failures[lead.pass_id] += 1
+
+    def matches(self) -> list[Match]:
+        self._settle()
+        return sorted(self._earlier, key=lambda match: -match.score)
+
+    def _check(self, lead: Lead, film: Film, *, with_thumbnail: bool) -> bool:
+        reach = FASTEST * max(lead.copy_seconds - film.seconds[0], film.seconds[-1] - lead.copy_seconds)
+        within = lead.start_seconds - _SLACK_SECONDS, lead.end_seconds + _SLACK_SECONDS
+        for placement in self._guesses(lead, film, within, with_thumbnail=with_thumbnail):
+            self.placed.add(lead.pass_id)
+            track = self._sources.track(lead.pass_id, within[0] - reach, within[1] + reach)
+            if found := align(track, film, placement, lead.copy_seconds, within):
+                match = Match.of(lead.pass_id, found)
+                self._current.append(match)
+                if match.score > _BEYOND_DOUBT and match.covers(lead.copy_seconds):
+                    break
+        return self.is_explained(lead.copy_seconds, lead.pass_id)
+
+    def _guesses(
+        self, lead: Lead, film: Film, within: tuple[float, float], *, with_thumbnail: bool
+    ) -> Iterator[Placement]:
+        """Cheapest first."""
+        video = self._sources.video(lead.pass_id)
+        stretch = round(lead.still().frame_aspect * video.height / video.width, 1) or 0.1
+        if (lead.copy_seconds, stretch) not in self._reframings:
+            frame = film.frames[np.abs(film.seconds - lead.copy_seconds).argmin()]
+            self._reframings[lead.copy_seconds, stretch] = Reframings(frame, stretch)
+        reframed = self._reframings[lead.copy_seconds, stretch].best(self._sources.track(lead.pass_id, *within))
+        if reframed is not None:
+            yield reframed
+        if with_thumbnail:
+            yield from placements(self._sources.still(lead.pass_id, lead.sample_id), lead.still())
+
+    def _settle(self) -> None:
+        for match in sorted(consolidated(self._current), key=lambda match: match.alignment.copy_start):
+            at = next((at for at, earlier in enumerate(self._earlier) if continues(earlier, match)), None)
+            if at is None:
+                self._earlier.append(match)
+            else:
+                self._earlier[at] = join(self._earlier[at], match)
+        self._current, self._tried, self._reframings = [], set(), {}

@@ -1,0 +1,107 @@
+"""Where in the library a video's footage comes from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from kinodex.copies.geometry import Still
+from kinodex.copies.matcher import Lead, Matcher
+from kinodex.copies.shortlist import Shortlist
+from kinodex.copies.sources import Sources
+from kinodex.encoders.cpu import usable_cores
+from kinodex.errors import UnsuitableError
+from kinodex.indexing.pool import QueryDecoder
+from kinodex.media.pictures import shown_aspect
+from kinodex.media.types import Effort, Framing, Job, Sample, Stretch
+
+# Every frame is decoded, and a sample is taken about every second that the picture changes.
+_EFFORT = Effort(0, 0.9, 0.0, 30e6, 9.0, 0.9)
+_NEIGHBOURS = 12
+_LEAST_SAMPLES, _SAMPLES_PER_SECOND = 6, 0.8
+_VIEW_GAP_SECONDS = 4.0
+
+
+@dataclass(frozen=True)
+class View:
+    """A picture [height, width, 3] to look up, and the moment that it shows."""
+
+    seconds: float
+    still: Still
+    image: Image.Image
+    aspect: float
+
+    def get_still(self) -> Still:
+        return self.still
+
+
+def query_job(path: str) -> Job:
+    return Job(
+        path, _EFFORT, Framing(224, False, Image.Resampling.BILINEAR), min(usable_cores(), 8), as_copy_query=True
+    )
+
+
+def find_matches(
+    path: str, decoder: QueryDecoder, sources: Sources, shortlist: Shortlist, skip_passes: Sequence[int]
+) -> Matcher:
+    matcher, usable = Matcher(sources), False
+
+    def leads(views: list[View]) -> Iterator[Lead]:
+        neighbours = shortlist.neighbours([(view.image, view.aspect) for view in views], _NEIGHBOURS, skip_passes)
+        for view, (rows, likeness) in zip(views, neighbours, strict=True):
+            columns = (rows.pass_id, rows.id, rows.start_seconds, rows.end_seconds, likeness)
+            yield from (
+                Lead(view.seconds, view.get_still, *row) for row in zip(*(c.tolist() for c in columns), strict=True)
+            )
+
+    for stretch in decoder.stretches(query_job(path)):
+        if stretch.film and stretch.samples:
+            usable = True
+            matcher.begin(stretch.film)
+            views = views_of(stretch)
+            matcher.follow(leads(views))
+            if unexplained := _thinned([view for view in views if not matcher.is_explained(view.seconds)]):
+                matcher.follow(leads([other for view in unexplained for other in _other_views(view)]))
+    if not usable:
+        raise UnsuitableError(f"Cannot match {path}: every frame is blank.")
+    return matcher
+
+
+def views_of(stretch: Stretch) -> list[View]:
+    """Of the samples that last longest, if there are too many."""
+    most = max(_LEAST_SAMPLES, round(_SAMPLES_PER_SECOND * (stretch.end_seconds - stretch.samples[0].start_seconds)))
+    longest = sorted(stretch.samples, key=lambda sample: sample.start_seconds - sample.end_seconds)[:most]
+    return [_view(sample, stretch) for sample in sorted(longest, key=lambda sample: sample.time_seconds)]
+
+
+def _view(sample: Sample, stretch: Stretch) -> View:
+    assert sample.picture is not None
+    whole = Image.fromarray(sample.picture)
+    left, top, right, bottom = (round(side) for side in np.array(sample.box) * (whole.size * 2))
+    image, aspect = (
+        whole.crop((left, top, right, bottom)),
+        shown_aspect((stretch.info.width, stretch.info.height), sample.box),
+    )
+    return View(sample.time_seconds, Still(np.asarray(image.convert("L")), sample.box, aspect), image, aspect)
+
+
+def _thinned(views: list[View]) -> list[View]:
+    """The middle one of each few seconds."""
+    groups: list[list[View]] = []
+    for view in views:
+        if groups and view.seconds - groups[-1][0].seconds < _VIEW_GAP_SECONDS:
+            groups[-1].append(view)
+        else:
+            groups.append([view])
+    return [group[len(group) // 2] for group in groups]
+
+
+def _other_views(view: View) -> Iterator[View]:
+    """For footage that is turned, or fills only part of the frame, which the model would not recognise as it is."""
+    for turn in (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270, Image.Transpose.ROTATE_180):
+        yield View(view.seconds, view.still, view.image.transpose(turn), view.aspect if turn == 3 else 1 / view.aspect)
+    width, height = view.image.size
+    across, down = (0.0, 0.3) if view.aspect < 1 else (0.2, 0.2)
+    middle = view.image.crop((across * width, down * height, (1 - across) * width, (1 - down) * height))
+    yield View(view.seconds, view.still, middle, view.aspect * (1 - 2 * across) / (1 - 2 * down))

@@ -1,0 +1,47 @@
+"""A page of matches that needs nothing but itself: frames side by side, and the aligned spans."""
+
+import base64
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jinja2
+import numpy as np
+
+from kinodex.copies.results import Copy, Duplicates
+from kinodex.text import clock, printable, size
+
+_FRAMES = 3
+
+
+class Glimpse(NamedTuple):
+    """What can be shown of one side of a match."""
+
+    duration: float
+    aspect: float
+    seconds: list[float]
+    jpegs: list[bytes]
+
+
+Glimpser = Callable[[str, list[float]], Glimpse]
+"""From a path and some times to the frames nearest to those."""
+
+
+def render(results: Sequence[Copy | Duplicates], glimpse: Glimpser) -> str:
+    def sides(copy: Copy) -> list[tuple[str, float, float, Glimpse]]:
+        # The source's stored frames are few, so they choose the instants and the query follows.
+        shares = (np.arange(_FRAMES) + 0.5) / _FRAMES
+        source = glimpse(copy.path, (copy.start + shares * (copy.end - copy.start)).tolist())
+        ends = [copy.query_start, copy.query_end][:: 1 if copy.speed > 0 else -1]
+        query = glimpse(copy.query, np.interp(source.seconds, [copy.start, copy.end], ends).tolist())
+        return [(copy.query, copy.query_start, copy.query_end, query), (copy.path, copy.start, copy.end, source)]
+
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("kinodex.copies", "."), autoescape=True)
+    pages.filters |= {
+        "clock": clock,
+        "size": size,
+        "printable": printable,
+        "base64": lambda b: base64.b64encode(b).decode(),
+    }
+    groups = [result for result in results if isinstance(result, Duplicates)]
+    copies = [result for result in results if isinstance(result, Copy)]
+    return pages.get_template("report.html").render(groups=groups, copies=copies, sides=sides)

@@ -1,0 +1,42 @@
+"""PCA whitening (Jégou and Chum 2012), which turns "the same kind of scene" into "the same picture".
+
+A few directions, such as how blurred a frame is or what it is about, hold most of the variance. Evening them out lets
+the many small ones count, and those are what a copy shares with its source.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+# Directions weaker than this share of the mean variance are mostly noise, and are not blown up.
+_RIDGE = 1.0
+_PRIOR_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Whitening:
+    mean: Floats
+    matrix: Floats
+    """[width, width], with the strongest direction first."""
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> Self:
+        # A few vectors say little of the mean, and would be pushed apart by it.
+        mean = vectors.sum(axis=0) / (len(vectors) + _PRIOR_ROWS)
+        centred = vectors - mean
+        variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
+        scale = 1 / np.sqrt(variances.clip(min=0) + _RIDGE * variances.sum() / min(vectors.shape) + 1e-6)
+        return cls(mean, np.ascontiguousarray((directions * scale)[:, ::-1], np.float32))
+
+    def __call__(self, vectors: Floats, width: int | None = None) -> Floats:
+        """Unit vectors [count, width]."""
+        white = (vectors - self.mean) @ self.matrix[:, :width]
+        return white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-6)
+
+    def as_probes(self, vectors: Floats) -> Floats:
+        """Directions whose products with raw vectors rank those as whitened ones would, but for their lengths."""
+        return self(vectors) @ self.matrix.T
