@@ -1,7 +1,7 @@
 """Footage that is alike but is no copy. Needs ffmpeg, and a folder of clips from different recordings.
 
-The last three seconds of each clip are looked for among the first three, which show the same place. So is a cropped copy
-of the first three, which should be found.
+The last three seconds of each clip are looked for among the first three, which show the same place. So is a cropped
+copy of the first three, which should be found.
 """
 
 import argparse

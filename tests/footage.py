@@ -84,3 +84,18 @@ def sampled(path, effort="balanced", **more):
     """The samples of a file, and its ending."""
     *stretches, ending = sample_video(job_for(path, effort, **more))
     return [sample for stretch in stretches for sample in stretch.samples], ending
+
+
+def scene(name, take, seconds, size=(320, 240), fps=15):
+    """A fixed camera on a picture, before which two things wander. Each `take` is another wander."""
+    width, height = size
+    backdrop, actors = picture(name, size), [picture(actor, (width // 5, height // 4)) for actor in ("flower", "bunny")]
+    rng = np.random.default_rng(take)
+    rates, phases = rng.uniform(0.3, 2.2, (2, 3, 2, 2)).transpose(0, 2, 3, 1)
+    for number in range(round(seconds * fps)):
+        frame = backdrop.copy()
+        for actor, place in zip(
+            actors, 0.4 + 0.13 * np.sin(rates * number / fps + 9 * phases).sum(axis=-1), strict=True
+        ):
+            frame.paste(actor, tuple((place * size).astype(int).tolist()))
+        yield np.asarray(frame)

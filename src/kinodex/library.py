@@ -240,7 +240,13 @@ class Library:
         self._require_videos()
         key = (trained, self._store.database.setting("revision"))
         if (kept := self._kept_shortlist) is None or kept[0] != key:
-            kept = self._kept_shortlist = key, SearchShortlist(*self._searchable(), self._store.samples)
+            if trained is None:
+                kept = key, SearchShortlist(*self._searchable(), self._store.samples)
+            else:
+                from kinodex.copies.trained_shortlist import TrainedShortlist
+
+                kept = key, TrainedShortlist(Path(_absolute(trained)), self._store)
+            self._kept_shortlist = kept
         return kept[1]
 
     def _require_videos(self) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kinodex.cli import copies, doctor, index, search, upkeep
+from kinodex.cli import copies, doctor, index, search, train, upkeep
 from kinodex.cli.options import Context, JsonOption, LibraryOption, Settings
 from kinodex.cli.output import say
 from kinodex.errors import KinodexError
@@ -18,6 +18,7 @@ for command in (
     index.index,
     copies.copies,
     copies.duplicates,
+    train.train,
     upkeep.status,
     upkeep.prune,
     doctor.doctor,

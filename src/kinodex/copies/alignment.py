@@ -17,9 +17,12 @@ _PROBE_STEPS = 16
 _RIVAL_LINES = 3
 _EVEN_AGREEMENT = 0.4
 _HOPELESS, _CONVINCING = 0.2, 0.75
-_SAME_PICTURE = 0.7
+_SAME_PICTURE = 0.6
 _COVERED_LEVELS = 18.0
 _REFINING_FRAMES = 10
+_MARGIN = np.pad(np.zeros((10, 10), bool), 3, constant_values=True).ravel()
+_BADGE_CELLS = 10
+_FLAT_LEVELS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Alignment:
     """For how long, next to this stretch, the scene is the same but moves differently."""
     covered_share: float
     """How much of the source's movement is hidden by something laid over the copy."""
+    badge_share: float
+    """How much of it lies in a few cells near the edge, as with a burnt-in clock or a channel's logo."""
+    plain_share: float
+    """How much of the source's picture is one flat tone, as behind a title."""
 
 
 def align(
@@ -79,7 +86,8 @@ def align(
             break
     moving = steps.activity * comparison.seconds_each * steps.inside
     contrary = moving * (steps.likeness > _SAME_PICTURE)
-    restlessness = np.square(np.diff(source.cells[frames], axis=0)).sum(axis=0)
+    shown_cells = source.cells[frames]
+    restlessness = np.square(np.diff(shown_cells, axis=0)).sum(axis=0)
     ends = [
         _end(comparison, copy.cells[:, mask], line, *e)
         for e in ((span.start, -1), (comparison.later[span.stop - 1], 1))
@@ -93,6 +101,10 @@ def align(
         agreement=_mean_agreement(comparison, steps, span),
         contrary_seconds=float(contrary.sum() - contrary[span].sum()),
         covered_share=1 - float(restlessness[mask].sum() / (restlessness[visible].sum() + 1e-6)),
+        badge_share=float(
+            np.sort(restlessness[mask & _MARGIN])[-_BADGE_CELLS:].sum() / (restlessness[mask].sum() + 1e-6)
+        ),
+        plain_share=float((np.abs(shown_cells - np.median(shown_cells, axis=1, keepdims=True)) <= _FLAT_LEVELS).mean()),
     )
 
 

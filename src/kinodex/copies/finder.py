@@ -15,7 +15,7 @@ from kinodex.copies.shortlist import Shortlist, fit_whitening
 from kinodex.copies.sources import Sources
 from kinodex.copies.verdict import Match, covered_seconds
 from kinodex.indexing.pool import QueryDecoder
-from kinodex.indexing.volumes import Volumes, stamp_of
+from kinodex.indexing.volumes import Volumes, is_current
 from kinodex.search.hits import best_path
 from kinodex.store import Store
 from kinodex.store.files import FileRecord
@@ -26,9 +26,9 @@ _UNALIGNED_SCORE = 0.01
 
 
 def copies_of(path: str, store: Store, decoder: QueryDecoder, shortlist: Shortlist, *, rejected: bool) -> list[Copy]:
-    sources, volumes = Sources(store), Volumes()
+    sources, volumes = Sources(store, decoder), Volumes()
     # A file that is in the library is no source of itself, but its twins are.
-    own = [record.video_id for record in store.files.below([path]) if record.video_id and _is_current(record)]
+    own = [record.video_id for record in store.files.below([path]) if record.video_id and is_current(record)]
     twins = [
         record.path for video in own for record in store.files.of_video(video) if not _same_file(record.path, path)
     ]
@@ -40,7 +40,7 @@ def copies_of(path: str, store: Store, decoder: QueryDecoder, shortlist: Shortli
         return best_path(store, volumes, store.videos.video_of(pass_id))[0]
 
     found = [_whole(path, twin, store.videos.get(own[0]).duration) for twin in twins]
-    found += [_as_copy(path, path_of(match.pass_id), match, sources) for match in matches]
+    found += [_as_copy(path, path_of(match.pass_id), match) for match in matches]
     for pass_id, lead in matcher.nearest.items() if rejected else ():
         if all(match.pass_id != pass_id for match in matches):
             times = lead.start_seconds, lead.end_seconds, lead.copy_seconds, lead.copy_seconds
@@ -55,7 +55,7 @@ class Comparer:
 
     def __init__(self, store: Store, decoder: QueryDecoder, on_progress: Callable[[int, int], None]) -> None:
         self._store, self._decoder, self._on_progress = store, decoder, on_progress
-        self._sources, self._volumes = Sources(store), Volumes()
+        self._sources, self._volumes = Sources(store, decoder), Volumes()
 
     def duplicates(self, folders: list[str]) -> list[Duplicates]:
         files = self._files(folders)
@@ -66,9 +66,7 @@ class Comparer:
             picture_of_copy, picture_of_source = matches[0].picture_shares
             shares[copy, source] = Share(covered_seconds(matches), picture_of_copy)
             shares[source, copy] = Share(covered_seconds(matches, in_source=True), picture_of_source)
-            shown[copy] += [
-                (source, _as_copy(files[copy][0].path, files[source][0].path, m, self._sources)) for m in matches
-            ]
+            shown[copy] += [(source, _as_copy(files[copy][0].path, files[source][0].path, m)) for m in matches]
         for grouping in group({pass_id: self._quality(pass_id) for pass_id, _ in shares}, shares):
             members = [grouping.keep, *grouping.others]
             paths, dropped = [files[member][0].path for member in members], [files[v][0] for v in grouping.redundant]
@@ -94,7 +92,7 @@ class Comparer:
         for copy, source, matches in self._verified(theirs | ours, crosses):
             for near, far in ((copy, source), (source, copy)):
                 for record in ours.get(near, []) if far in theirs else []:
-                    copies = (_as_copy(record.path, theirs[far][0].path, match, self._sources) for match in matches)
+                    copies = (_as_copy(record.path, theirs[far][0].path, match) for match in matches)
                     found += copies if near == copy else map(_with_times_exchanged, copies)
         return sorted(found, key=lambda copy: (copy.query, copy.query_start))
 
@@ -110,7 +108,7 @@ class Comparer:
                 and record.path not in (except_paths or ())
             ):
                 unplugged = self._volumes.presence(record) == "unplugged"
-                if unplugged or _is_current(record):
+                if unplugged or is_current(record):
                     order = (
                         unplugged,
                         not unplugged and os.path.islink(record.path),
@@ -140,7 +138,7 @@ class Comparer:
         clues = find_clues(samples.pages(encoder, 0), compact, durations, is_wanted)
         for done, (copy, by_source) in enumerate(sorted(clues.items())):
             self._on_progress(done, len(clues))
-            path = files[copy][0].path if _is_current(files[copy][0]) else None
+            path = files[copy][0].path if is_current(files[copy][0]) else None
             matches = check_pairs(copy, path, by_source, samples, self._sources, self._decoder)
             for source in sorted({match.pass_id for match in matches}):
                 yield copy, source, [match for match in matches if match.pass_id == source]
@@ -164,9 +162,9 @@ def _whole(query: str, path: str, seconds: float) -> Copy:
     return Copy(query, path, 0.0, round(seconds, 3), 0.0, round(seconds, 3), 1.0, True, 1.0)
 
 
-def _as_copy(query: str, path: str, match: Match, sources: Sources) -> Copy:
-    found, duration = match.alignment, sources.video(match.pass_id).duration
-    times = min(match.start, duration), min(match.end, duration), found.copy_start, found.copy_end
+def _as_copy(query: str, path: str, match: Match) -> Copy:
+    found = match.alignment
+    times = match.start, match.end, found.copy_start, found.copy_end
     start, end, query_start, query_end = (round(time, 3) for time in times)
     score = round(max(match.score, _UNALIGNED_SCORE), 5)
     return Copy(query, path, start, end, query_start, query_end, score, match.is_copy, round(found.line.speed, 2))
@@ -181,13 +179,6 @@ def _with_times_exchanged(copy: Copy) -> Copy:
         query_end=copy.end,
         speed=round(1 / copy.speed, 2),
     )
-
-
-def _is_current(record: FileRecord) -> bool:
-    try:
-        return stamp_of(os.stat(record.path)).same_content_as(record.stamp)
-    except OSError:
-        return False
 
 
 def _same_file(one: str, other: str) -> bool:

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from kinodex.copies.query import query_job
 from kinodex.copies.report import Glimpse
+from kinodex.copies.sources import query_job
 from kinodex.errors import UnreadableError
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.media.pictures import shown_aspect, thumbnail

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kinodex.copies.alignment import FASTEST, align
 from kinodex.copies.geometry import Placement, Still, placements
+from kinodex.copies.motion import Track
 from kinodex.copies.reframing import Reframings
 from kinodex.copies.sources import Sources
 from kinodex.copies.verdict import Match, consolidated, continues, join
@@ -15,9 +17,10 @@ from kinodex.media.types import Film
 
 _SLACK_SECONDS = 2.5
 _MOST_FAILURES = 3
-_FAILURES_PER_SECOND, _LEAST_FAILURES = 0.6, 6
+_FAILURES_PER_SECOND, _LEAST_FAILURES = 0.5, 5
 _CHEAP_CHECKS = 3
-_BEYOND_DOUBT = 0.85
+_BEYOND_DOUBT, _PROMISING = 0.85, 0.65
+_DENSE_PER_SECOND, _AMPLE = 2.5, 5
 
 
 class Lead(NamedTuple):
@@ -59,7 +62,7 @@ class Matcher:
                 )
                 track = self._sources.track(match.pass_id, low - _SLACK_SECONDS, high + _SLACK_SECONDS)
                 if found := align(track, film, before.placement, start, (low, high), line):
-                    self._current.append(Match.of(match.pass_id, found))
+                    self._current.append(Match.of(match.pass_id, found, match.source_seconds))
 
     def is_explained(self, copy_seconds: float, pass_id: int | None = None) -> bool:
         matches = (match for match in self._current if pass_id in (None, match.pass_id))
@@ -89,20 +92,37 @@ class Matcher:
     def _check(self, lead: Lead, film: Film, *, with_thumbnail: bool) -> bool:
         reach = FASTEST * max(lead.copy_seconds - film.seconds[0], film.seconds[-1] - lead.copy_seconds)
         within = lead.start_seconds - _SLACK_SECONDS, lead.end_seconds + _SLACK_SECONDS
-        for placement in self._guesses(lead, film, within, with_thumbnail=with_thumbnail):
+        for placement, negative in self._guesses(lead, film, within, with_thumbnail=with_thumbnail):
             self.placed.add(lead.pass_id)
             track = self._sources.track(lead.pass_id, within[0] - reach, within[1] + reach)
-            if found := align(track, film, placement, lead.copy_seconds, within):
-                match = Match.of(lead.pass_id, found)
+            shown = Film(film.seconds, ~film.frames) if negative else film
+            if found := align(track, shown, placement, lead.copy_seconds, within):
+                match = Match.of(lead.pass_id, found, self._sources.video(lead.pass_id).duration)
+                match = self._looked_at_closely(match, track, shown, lead.copy_seconds)
                 self._current.append(match)
                 if match.score > _BEYOND_DOUBT and match.covers(lead.copy_seconds):
                     break
         return self.is_explained(lead.copy_seconds, lead.pass_id)
 
+    def _looked_at_closely(self, match: Match, track: Track, film: Film, anchor: float) -> Match:
+        """A promising match that rests on a few keyframes is aligned again with the frames between them."""
+        found, shown = match.alignment, (track.seconds >= match.start) & (track.seconds <= match.end)
+        is_sparse = shown.sum() < _DENSE_PER_SECOND * (match.end - match.start)
+        if not is_sparse or found.agreement < _PROMISING or (match.score > _BEYOND_DOUBT and shown.sum() > _AMPLE):
+            return match
+        centre = float(found.line.in_source(np.array(anchor)))
+        before, after = anchor - float(film.seconds[0]), float(film.seconds[-1]) - anchor
+        start, end = min(centre - before, match.start) - 1, max(centre + after, match.end) + 1
+        dense = self._sources.decoded_track(match.pass_id, start, end)
+        if dense is None or len(dense.seconds) <= shown.sum():
+            return match
+        closer = align(dense, film, found.placement, anchor, (centre - _SLACK_SECONDS, centre + _SLACK_SECONDS))
+        return Match.of(match.pass_id, closer or replace(found, agreement=0.0), match.source_seconds)
+
     def _guesses(
         self, lead: Lead, film: Film, within: tuple[float, float], *, with_thumbnail: bool
-    ) -> Iterator[Placement]:
-        """Cheapest first."""
+    ) -> Iterator[tuple[Placement, bool]]:
+        """Placements, cheapest first, each with whether the copy is a negative."""
         video = self._sources.video(lead.pass_id)
         stretch = round(lead.still().frame_aspect * video.height / video.width, 1) or 0.1
         if (lead.copy_seconds, stretch) not in self._reframings:
@@ -112,7 +132,8 @@ class Matcher:
         if reframed is not None:
             yield reframed
         if with_thumbnail:
-            yield from placements(self._sources.still(lead.pass_id, lead.sample_id), lead.still())
+            for placement in placements(self._sources.still(lead.pass_id, lead.sample_id), lead.still()):
+                yield placement, False
 
     def _settle(self) -> None:
         for match in sorted(consolidated(self._current), key=lambda match: match.alignment.copy_start):

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.copies.projection import Mask, standardised
-from kinodex.media.types import Floats
+from kinodex.copies.projection import Mask, edge_mask, edges, standardised
+from kinodex.media.types import SIGNATURE_SIDE, Floats
 
 Seconds = NDArray[np.float64]
 
 # Long enough to show slow movement, and to forgive a frame that is a little early or late.
 _STEP_SECONDS = 0.35
-_LONGEST_STEP_SECONDS = 2.5
+# A step across frames that were never decoded is one observation, however long it lasts.
+_MOST_SECONDS_PER_STEP = 0.8
 # Squared grey levels: of compression noise in one cell, and of the least change in a picture that is motion.
 _CELL_NOISE = 1.5
 _STILLNESS = 40.0
@@ -51,7 +52,7 @@ class Steps:
     activity: Floats
     """From 0 where neither picture changes, to 1."""
     likeness: Floats
-    """The correlation of the pictures themselves, at the worse end."""
+    """The correlation of the pictures' edges, at the worse end."""
 
 
 class Comparison:
@@ -62,8 +63,8 @@ class Comparison:
         ours, theirs = standardised(source.cells, mask), standardised(copy.cells, mask)
         self.later = np.searchsorted(source.seconds, source.seconds + _STEP_SECONDS).clip(max=len(ours) - 1)
         """The frame at which each step ends."""
-        self.seconds_each = np.diff(source.seconds, append=source.seconds[-1]).clip(max=_LONGEST_STEP_SECONDS)
-        self._likeness = _unit(ours) @ _unit(theirs).T
+        self.seconds_each = np.diff(source.seconds, append=source.seconds[-1]).clip(max=_MOST_SECONDS_PER_STEP)
+        self._likeness = _detail(source.cells, mask) @ _detail(copy.cells, mask).T
         # Cells in which the source is still hold only noise.
         restlessness = np.square(ours[self.later] - ours).mean(axis=0)
         weights = np.sqrt(restlessness / (restlessness + 2 * _CELL_NOISE))
@@ -90,12 +91,17 @@ class Comparison:
         # The source is the cleaner of the two, so the copy's changes count only when they are large.
         most = np.maximum(energy, copy_energy / 8)
         activity = most**2 / (most**2 + _STILLNESS**2)
-        return Steps(inside, agreement, activity, np.minimum(self._likeness[first, a], self._likeness[later, b]))
+        likeness = np.minimum(self._likeness[first, a], self._likeness[later, b])
+        # Any two cuts from light to dark agree. Movement counts only between pictures that are themselves alike.
+        return Steps(inside, np.minimum(agreement, 1.4 * likeness), activity, likeness)
 
     def along(self, line: Line) -> Steps:
         every = np.arange(len(self.source_seconds))
         return self.steps(every, line.copy_seconds, np.array(line.source_seconds), np.array(line.speed))
 
 
-def _unit(rows: Floats) -> Floats:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1)
+def _detail(cells: Floats, mask: Mask) -> Floats:
+    """Unit vectors of the edges within the mask. Unlike broad light and shade, edges seldom agree by chance."""
+    side = SIGNATURE_SIDE
+    detail = edges(cells.reshape(-1, side, side)) * edge_mask(mask.reshape(1, side, side))
+    return detail / (np.linalg.norm(detail, axis=1, keepdims=True) + 1)

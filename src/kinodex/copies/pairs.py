@@ -9,8 +9,8 @@ import numpy as np
 
 from kinodex.copies.candidates import Clue
 from kinodex.copies.matcher import Lead, Matcher
-from kinodex.copies.query import query_job, views_of
-from kinodex.copies.sources import Sources
+from kinodex.copies.query import views_of
+from kinodex.copies.sources import Sources, query_job
 from kinodex.copies.verdict import Match, covered_seconds
 from kinodex.errors import UnreadableError
 from kinodex.indexing.pool import QueryDecoder

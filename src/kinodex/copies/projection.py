@@ -37,6 +37,21 @@ def standardised(cells: Floats, mask: Mask) -> Floats:
     return centred * (_USUAL_CONTRAST / np.maximum(centred.std(axis=1, keepdims=True), _LEAST_CONTRAST))
 
 
+def edges(cells: Floats) -> Floats:
+    """Differences between neighbouring cells, compressed so that a caption's hard edge does not outweigh the rest."""
+    differences = _side_by_side(np.diff(cells, axis=2), np.diff(cells, axis=1))
+    return differences / np.sqrt(np.abs(differences) + 1)
+
+
+def edge_mask(visible: np.ndarray) -> Floats:
+    """Which `edges` lie between two visible cells of [count, 16, 16]."""
+    return _side_by_side(visible[:, :, 1:] * visible[:, :, :-1], visible[:, 1:] * visible[:, :-1])
+
+
+def _side_by_side(across: Floats, down: Floats) -> Floats:
+    return np.hstack([across.reshape(len(across), -1), down.reshape(len(down), -1)])
+
+
 def refined(placement: Placement, frames: Pixels, source: Floats, mask: Mask) -> Placement:
     """A better placement, given `frames` that show the same instants as the `source` cells [frames, 256].
 

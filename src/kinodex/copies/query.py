@@ -9,18 +9,17 @@ from PIL import Image
 from kinodex.copies.geometry import Still
 from kinodex.copies.matcher import Lead, Matcher
 from kinodex.copies.shortlist import Shortlist
-from kinodex.copies.sources import Sources
-from kinodex.encoders.cpu import usable_cores
+from kinodex.copies.sources import Sources, query_job
 from kinodex.errors import UnsuitableError
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.media.pictures import shown_aspect
-from kinodex.media.types import Effort, Framing, Job, Sample, Stretch
+from kinodex.media.types import Sample, Stretch
 
-# Every frame is decoded, and a sample is taken about every second that the picture changes.
-_EFFORT = Effort(0, 0.9, 0.0, 30e6, 9.0, 0.9)
 _NEIGHBOURS = 12
-_LEAST_SAMPLES, _SAMPLES_PER_SECOND = 6, 0.8
-_VIEW_GAP_SECONDS = 4.0
+_LEAST_SAMPLES, _SAMPLES_PER_SECOND = 6, 0.7
+_VIEW_GAP_SECONDS = 10.0
+_PARTS_OF_TALL = [(0, 0.3, 1, 0.7), (0, 0, 1, 0.5), (0, 0.5, 1, 1)]
+_PARTS_OF_WIDE = [(0.2, 0.2, 0.8, 0.8), *((x, y, x + 0.55, y + 0.6) for x in (0, 0.45) for y in (0, 0.4))]
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,6 @@ class View:
 
     def get_still(self) -> Still:
         return self.still
-
-
-def query_job(path: str) -> Job:
-    return Job(
-        path, _EFFORT, Framing(224, False, Image.Resampling.BILINEAR), min(usable_cores(), 8), as_copy_query=True
-    )
 
 
 def find_matches(
@@ -102,6 +95,6 @@ def _other_views(view: View) -> Iterator[View]:
     for turn in (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270, Image.Transpose.ROTATE_180):
         yield View(view.seconds, view.still, view.image.transpose(turn), view.aspect if turn == 3 else 1 / view.aspect)
     width, height = view.image.size
-    across, down = (0.0, 0.3) if view.aspect < 1 else (0.2, 0.2)
-    middle = view.image.crop((across * width, down * height, (1 - across) * width, (1 - down) * height))
-    yield View(view.seconds, view.still, middle, view.aspect * (1 - 2 * across) / (1 - 2 * down))
+    for left, top, right, bottom in _PARTS_OF_TALL if view.aspect < 1 else _PARTS_OF_WIDE:
+        part = view.image.crop((left * width, top * height, right * width, bottom * height))
+        yield View(view.seconds, view.still, part, view.aspect * (right - left) / (bottom - top))

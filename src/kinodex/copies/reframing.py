@@ -12,12 +12,14 @@ import numpy as np
 
 from kinodex.copies.geometry import Placement
 from kinodex.copies.motion import Track
+from kinodex.copies.projection import edge_mask, edges
 from kinodex.media.types import SIGNATURE_SIDE, Floats, Pixels
 
 # The width of the source over that of the copy's frame.
 _SCALES = 1.12 ** np.arange(-6, 7)
 _LEAST_CELLS = 60
 _LEAST_SIGNIFICANCE = 0.45
+_NEGATIVE_ODDS = 0.7
 _CELL_CENTRES = (np.arange(SIGNATURE_SIDE) + 0.5) / SIGNATURE_SIDE
 
 
@@ -46,25 +48,28 @@ class Reframings:
         mask = np.concatenate(masks)
         usable = mask.sum(axis=(1, 2)) >= _LEAST_CELLS
         self._placements, mask = np.array(placements)[usable], mask[usable]
-        self._masks = _side_by_side(mask[:, :, 1:] * mask[:, :, :-1], mask[:, 1:] * mask[:, :-1])
-        edges = _edges(np.concatenate(cells)[usable]) * self._masks
+        self._masks = edge_mask(mask)
+        detail = edges(np.concatenate(cells)[usable]) * self._masks
         # Agreement over a small part of the source comes more easily by chance.
         share = self._masks.mean(axis=1, keepdims=True) ** 0.25
-        self._edges = share * edges / (np.linalg.norm(edges, axis=1, keepdims=True) + 1)
+        self._edges = share * detail / (np.linalg.norm(detail, axis=1, keepdims=True) + 1)
 
-    def best(self, source: Track) -> Placement | None:
+    def best(self, source: Track) -> tuple[Placement, bool] | None:
+        """The likeliest placement, and whether the copy is a negative."""
         if not len(source.seconds):
             return None
         signatures = source.cells.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE)
-        edges = _edges(np.concatenate([signatures, signatures[:, :, ::-1]]))
-        significance = self._edges @ edges.T / (np.sqrt(self._masks @ np.square(edges).T) + 1)
-        at, frame = np.unravel_index(significance.argmax(), significance.shape)
-        if significance[at, frame] < _LEAST_SIGNIFICANCE:
+        detail = edges(np.concatenate([signatures, signatures[:, :, ::-1]]))
+        significance = self._edges @ detail.T / (np.sqrt(self._masks @ np.square(detail).T) + 1)
+        at, frame = np.unravel_index(
+            np.maximum(significance, -_NEGATIVE_ODDS * significance).argmax(), significance.shape
+        )
+        if abs(significance[at, frame]) < _LEAST_SIGNIFICANCE:
             return None
         width, x, height, y = self._placements[at]
         mirrored = frame >= len(signatures)
         across = [-width, 0, x + width] if mirrored else [width, 0, x]
-        return np.array([across, [0, height, y], [0, 0, 1]])
+        return np.array([across, [0, height, y], [0, 0, 1]]), bool(significance[at, frame] < 0)
 
 
 @lru_cache(256)
@@ -79,13 +84,3 @@ def _axis(scale: float, pixels: int) -> _Axis:
     return _Axis(
         offsets, (weights / weights.sum(axis=-1, keepdims=True)).astype(np.float32), visible.astype(np.float32)
     )
-
-
-def _edges(cells: Floats) -> Floats:
-    """Differences between neighbouring cells, compressed so that a caption's hard edge does not outweigh the rest."""
-    differences = _side_by_side(np.diff(cells, axis=2), np.diff(cells, axis=1))
-    return differences / np.sqrt(np.abs(differences) + 1)
-
-
-def _side_by_side(across: Floats, down: Floats) -> Floats:
-    return np.hstack([across.reshape(len(across), -1), down.reshape(len(down), -1)])

@@ -8,10 +8,12 @@ import numpy as np
 from kinodex.copies.alignment import Alignment
 from kinodex.copies.projection import visible_cells
 
-COPY_SCORE = 0.7
+COPY_SCORE = 0.6
 _SAME_LINE_SECONDS = 0.6
 _BRIDGED_SECONDS = 2.5
 _LEAST_SECONDS = 1.5
+_BADGE, _PLAIN = 0.9, 0.65
+_LONGEST_TITLE_SECONDS = 12.0
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,32 @@ class Match:
     start: float
     end: float
     alignment: Alignment
+    source_seconds: float
+    """How long the whole source is."""
 
     @classmethod
-    def of(cls, pass_id: int, alignment: Alignment) -> "Match":
+    def of(cls, pass_id: int, alignment: Alignment, source_seconds: float) -> "Match":
         start, end = sorted(alignment.line.in_source(np.array([alignment.copy_start, alignment.copy_end])).tolist())
-        return cls(pass_id, max(start, 0.0), end, alignment)
+        return cls(pass_id, min(max(start, 0.0), source_seconds), min(end, source_seconds), alignment, source_seconds)
 
     @property
     def score(self) -> float:
         """The agreement of what moves, marked down where there is too little of it to rule out chance."""
         found = self.alignment
         doubt = (0.25 + 0.3 * min(found.contrary_seconds, 2)) / (found.moving_seconds + 0.05) ** 1.5
+        # Near-perfect agreement needs less of it.
+        doubt *= min(0.3 + 10 * (1 - found.agreement), 1)
+        if found.badge_share > _BADGE or self._is_title:
+            doubt += 0.5
         brevity = max(_LEAST_SECONDS - (found.copy_end - found.copy_start), 0)
         return max(found.agreement - doubt - brevity - max(found.covered_share - 0.5, 0), 0.0)
+
+    @property
+    def _is_title(self) -> bool:
+        """A short animation on a plain ground that opens or closes a longer video."""
+        at_an_end = min(self.start, self.source_seconds - self.end) < 1
+        short = self.end - self.start < min(_LONGEST_TITLE_SECONDS, self.source_seconds / 2)
+        return at_an_end and short and self.alignment.plain_share > _PLAIN
 
     @property
     def is_copy(self) -> bool:
@@ -90,16 +105,22 @@ def continues(earlier: Match, later: Match) -> bool:
 def join(earlier: Match, later: Match) -> Match:
     before, after = earlier.alignment, later.alignment
     weights = [before.moving_seconds + 1e-6, after.moving_seconds + 1e-6]
+
+    def mean(name: str) -> float:
+        return float(np.average([getattr(before, name), getattr(after, name)], weights=weights))
+
     alignment = replace(
         after,
         copy_start=before.copy_start,
         copy_end=max(before.copy_end, after.copy_end),
         moving_seconds=sum(weights),
-        agreement=float(np.average([before.agreement, after.agreement], weights=weights)),
         contrary_seconds=before.contrary_seconds + after.contrary_seconds,
-        covered_share=float(np.average([before.covered_share, after.covered_share], weights=weights)),
+        agreement=mean("agreement"),
+        covered_share=mean("covered_share"),
+        badge_share=mean("badge_share"),
+        plain_share=mean("plain_share"),
     )
-    return Match(later.pass_id, min(earlier.start, later.start), max(earlier.end, later.end), alignment)
+    return replace(later, start=min(earlier.start, later.start), end=max(earlier.end, later.end), alignment=alignment)
 
 
 def _weight(match: Match) -> tuple[bool, float]:

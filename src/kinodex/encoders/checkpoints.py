@@ -21,29 +21,29 @@ def weight_files(checkpoint: Path) -> list[Path]:
     return next((found for pattern in _WEIGHT_FILES if (found := sorted(checkpoint.glob(pattern)))), [])
 
 
-def fetch(name: str) -> Path:
-    """The checkpoint's folder, downloaded unless it is on this machine."""
+def fetch(name: str, also: tuple[str, ...] = ()) -> Path:
+    """The checkpoint's folder, downloaded unless it is on this machine. `also` allows further types of model."""
     if os.path.isabs(name):
         checkpoint = Path(name)
-        _check_type(name, checkpoint)
+        _check_type(name, checkpoint, also)
     else:
-        checkpoint = _download(name)
+        checkpoint = _download(name, also)
     if not weight_files(checkpoint):
         raise KinodexError(f"The model {name} has no weights. Give a checkpoint in transformers' format.")
     return checkpoint
 
 
-def _download(name: str) -> Path:
+def _download(name: str, also: tuple[str, ...]) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
         weights = try_to_load_from_cache(name, "model.safetensors")
         if isinstance(weights, str) and Path(weights).with_name("preprocessor_config.json").exists():
-            _check_type(name, Path(weights).parent)
+            _check_type(name, Path(weights).parent, also)
             return Path(weights).parent
         # The small files come first, so that the wrong kind of model is refused before its weights are fetched.
         checkpoint = Path(snapshot_download(name, allow_patterns=_SMALL_FILES))
-        _check_type(name, checkpoint)
+        _check_type(name, checkpoint, also)
         for pattern in _WEIGHT_FILES:
             if weight_files(Path(snapshot_download(name, allow_patterns=pattern))):
                 break
@@ -57,10 +57,14 @@ def _download(name: str) -> Path:
     return checkpoint
 
 
-def _check_type(name: str, checkpoint: Path) -> None:
+def model_type(checkpoint: Path) -> str | None:
+    return json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
+
+
+def _check_type(name: str, checkpoint: Path, also: tuple[str, ...]) -> None:
     try:
-        model_type = json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
+        kind = model_type(checkpoint)
     except (OSError, ValueError) as error:
         raise KinodexError(f"The model {name} has no readable config.json. Give a checkpoint's folder.") from error
-    if model_type not in _MODEL_TYPES:
-        raise KinodexError(f"The model {name} is of type {model_type}. Give a SigLIP or CLIP checkpoint.")
+    if kind not in _MODEL_TYPES + also:
+        raise KinodexError(f"The model {name} is of type {kind}. Give a SigLIP or CLIP checkpoint.")

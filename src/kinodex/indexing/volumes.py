@@ -19,6 +19,14 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, str(status.st_ino))
 
 
+def is_current(record: FileRecord) -> bool:
+    """Whether the file is there, and as it was when it was indexed."""
+    try:
+        return stamp_of(os.stat(record.path)).same_content_as(record.stamp)
+    except OSError:
+        return False
+
+
 class Volumes:
     """Remembers what it finds, so it is made anew for each task."""
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import av
@@ -16,6 +17,7 @@ from kinodex.media.types import MAX_DURATION_SECONDS
 _LONGEST_RUN_SECONDS = 20.0
 _LARGEST_RUN_BYTES = 96 * 2**20
 _CLOCK_JUMP_SECONDS = 10.0
+_SEEK_MARGIN_SECONDS = 3.0
 _UNTIMED_FORMATS, _UNTIMED_CODECS = {"avi", "h264", "hevc"}, {"h264", "hevc"}
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
 
@@ -42,8 +44,8 @@ class Run:
 class PacketReader:
     """Reads a file once, front to back. Each packet's `pts` becomes a player's time in microseconds."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, span: tuple[float, float] | None = None) -> None:
+        self._source, self._span = source, span
         self.untimed = source.container.format.name in _UNTIMED_FORMATS and source.stream.name in _UNTIMED_CODECS
         """Whether the format stores packets with no display times, so that only their order tells."""
         self.frame_seconds = 1 / float(source.stream.guessed_rate or source.stream.average_rate or 25)
@@ -91,6 +93,12 @@ class PacketReader:
         tick = float(stream.time_base or 0)
         clock_may_jump, untimed = self._clock_may_jump, self.untimed
         previous: float | None = None
+        if self._span:
+            # In formats with no index, a seek lands after its target.
+            early = self._span[0] - (_SEEK_MARGIN_SECONDS if clock_may_jump else 0)
+            with suppress(av.FFmpegError):
+                container.seek(round((max(early, 0) + zero) / tick), stream=stream)
+            clock_may_jump = False
         for packet in self._all_packets():
             stamp = packet.dts if untimed or packet.pts is None else packet.pts
             if packet.stream_index != stream.index:
@@ -106,6 +114,8 @@ class PacketReader:
                 seconds = self.end_seconds
             if seconds > MAX_DURATION_SECONDS:
                 raise UnsuitableError(TOO_LONG)
+            if self._span and seconds > self._span[1]:
+                return
             previous = seconds
             if not packet.is_discard:
                 self.packet_count += 1

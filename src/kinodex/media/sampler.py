@@ -28,13 +28,13 @@ def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iter
     with open_video(job.path) as source:
         sampler = _Sampler(source, job, heartbeat)
         yield from sampler.stretches()
-        yield Ending(source.file.finish(heartbeat), sampler.problem())
+        yield Ending(b"", None) if job.span else Ending(source.file.finish(heartbeat), sampler.problem())
 
 
 class _Sampler:
     def __init__(self, source: Source, job: Job, heartbeat: Callable[[], None]) -> None:
         self._source, self._job, self._heartbeat = source, job, heartbeat
-        self._reader = PacketReader(source)
+        self._reader = PacketReader(source, job.span)
         pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
         self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
         untimed = self._reader.untimed
@@ -107,7 +107,11 @@ class _Sampler:
 
     def _look(self, seconds: float, frame: VideoFrame, *, candidate: bool) -> Look:
         self._display = self._display or Display(self._source, frame)
-        picture = self._display.picture(frame, round(_PICTURE_MARGIN * self._job.framing.side)) if candidate else None
+        picture = (
+            self._display.picture(frame, round(_PICTURE_MARGIN * self._job.framing.side))
+            if candidate and not self._job.span
+            else None
+        )
         grey = self._display.grey(frame) if self._job.as_copy_query else None
         return Look(seconds, seconds, self._display.glance(frame), picture, frame.color_trc, grey)
 

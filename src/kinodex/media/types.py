@@ -37,7 +37,7 @@ class Effort:
 
 EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(1, 1.9, 5.1, 4e6, 40.0, 2.9),
-    "balanced": Effort(2, 0.9, 2.1, 13e6, 16.0, 1.4),
+    "balanced": Effort(2, 0.9, 2.1, 13e6, 17.5, 1.4),
     "thorough": Effort(3, 0.9, 0.0, float("inf"), 7.0, 0.45),
 }
 
@@ -61,6 +61,8 @@ class Job:
     threads: int = 1
     stretches_done: int = 0
     seconds_done: float = 0.0
+    span: tuple[float, float] | None = None
+    """Read only about these seconds, for their signatures alone."""
     as_copy_query: bool = False
     """Whether to keep what matching a copy needs: the stretch's `film` and each sample's `picture`."""
 

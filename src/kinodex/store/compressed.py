@@ -91,7 +91,7 @@ def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool
     """Bring the cache near enough to date. Only for the library's writer."""
     file = cache_file(library, encoder)
     if rebuild:
-        for stale in file.parent.glob("*.npz"):
+        for stale in file.parent.glob("*"):
             stale.unlink()
     if not usable_here() or len(ids := samples.ids(encoder)) < FROM_ROWS:
         return

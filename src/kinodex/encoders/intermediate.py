@@ -1,0 +1,109 @@
+"""DML's descriptors, from the intermediate layers of a ResNet or of a search model's picture tower."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+import xxhash
+from PIL import Image
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from transformers import ResNetModel
+from transformers.utils import logging
+
+from kinodex.encoders import checkpoints, cpu, gpu
+from kinodex.encoders.towers import load_towers
+from kinodex.errors import KinodexError
+from kinodex.media.fingerprint import full_digest
+from kinodex.media.pictures import THUMBNAIL_SIDE, model_input
+from kinodex.media.types import Floats, Framing
+from kinodex.methods import dml
+
+RESNET = "microsoft/resnet-50"
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_TAPS = 4
+_BATCH = 16
+_CONFIG_FILE, _WEIGHTS_FILE = "config.json", "model.safetensors"
+
+
+class Backbone:
+    """Pictures to descriptors [count, channels]. They are squashed, as the library's thumbnails are."""
+
+    def __init__(self, name: str) -> None:
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        self.name = name
+        checkpoint = checkpoints.fetch(name, also=("resnet",))
+        self._device = gpu.accelerator() or "cpu"
+        self._half = self._device != "cpu" or "bf16" in cpu.capabilities()
+        self._network: Any
+        if checkpoints.model_type(checkpoint) == "resnet":
+            self._network, side = ResNetModel.from_pretrained(checkpoint), THUMBNAIL_SIDE
+        else:
+            self._network = load_towers(checkpoint)[0]
+            side = self._network.framing.side
+        self._network.to(self._device)
+        self._framing = Framing(side, False, Image.Resampling.BILINEAR)
+
+    @torch.no_grad()
+    def __call__(self, images: Sequence[Image.Image]) -> Tensor:
+        pictures = torch.from_numpy(np.stack([model_input(image, self._framing) for image in images]))
+        layers = (self._layers(batch.to(self._device)) for batch in pictures.split(_BATCH))
+        return torch.cat([dml.frame_descriptors(activations).cpu() for activations in layers])
+
+    def _layers(self, pictures: Tensor) -> list[Tensor]:
+        """A ResNet's four stages, or four evenly spaced blocks of a transformer: each [count, positions, channels]."""
+        with torch.autocast(self._device, enabled=self._half):
+            if isinstance(self._network, ResNetModel):
+                pixels = pictures / 255 - pictures.new_tensor(_IMAGENET_MEAN, dtype=torch.float32)
+                pixels /= pixels.new_tensor(_IMAGENET_DEVIATION)
+                stages = self._network(pixels.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states[1:]
+                return [stage.flatten(2).mT for stage in stages]
+            blocks, outputs = self._network.backbone.encoder.layers, []
+            tapped = sorted({-(-len(blocks) * tap // _TAPS) - 1 for tap in range(1, _TAPS + 1)})
+            hooks = [blocks[at].register_forward_hook(lambda _, __, tokens: outputs.append(tokens)) for at in tapped]
+            self._network(pictures)
+            for hook in hooks:
+                hook.remove()
+            return outputs
+
+
+@dataclass(frozen=True)
+class TrainedDescriptor:
+    """A backbone and the network trained on it, as `train dml` stores them in a folder."""
+
+    backbone: Backbone
+    network: dml.Embedding
+
+    def save(self, folder: Path, **facts: object) -> None:
+        weights = self.network.state_dict()
+        shapes = [weight.shape for weight in weights.values() if weight.ndim == 2]
+        config = {"method": "dml", "format": 1, "backbone": self.backbone.name, "channels": shapes[0][1]}
+        save_file(weights, folder / _WEIGHTS_FILE)
+        (folder / _CONFIG_FILE).write_text(json.dumps(config | {"widths": [s[0] for s in shapes]} | facts, indent=2))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            config = json.loads((folder / _CONFIG_FILE).read_bytes())
+            if (config["method"], config["format"]) != ("dml", 1):
+                raise KinodexError(f"{folder} is of another method or a newer format. Upgrade Kinodex, or train again.")
+            network = dml.Embedding(config["channels"], config["widths"])
+            network.load_state_dict(load_file(folder / _WEIGHTS_FILE))
+        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+            raise KinodexError(f"{folder} holds no whole model from `kinodex train dml`. Give its folder.") from error
+        return cls(Backbone(config["backbone"]), network)
+
+    @staticmethod
+    def fingerprint(folder: Path) -> str:
+        return xxhash.xxh3_128_hexdigest(full_digest(folder / _CONFIG_FILE) + full_digest(folder / _WEIGHTS_FILE))
+
+    @torch.no_grad()
+    def __call__(self, images: Sequence[Image.Image]) -> Floats:
+        """Unit vectors [count, width], one for each frame: late fusion, with the averaging left undone."""
+        return self.network(self.backbone(images)).numpy()

@@ -1,0 +1,1 @@
+"""Training retrieval models on the user's own videos."""

@@ -1,0 +1,120 @@
+"""Descriptors of videos and their copies, split so that no footage is on both sides."""
+
+import io
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from random import Random
+
+from PIL import Image
+from torch import Tensor
+
+from kinodex.encoders.cpu import usable_cores
+from kinodex.encoders.intermediate import Backbone
+from kinodex.errors import KinodexError, UnreadableError
+from kinodex.indexing.pool import QueryDecoder
+from kinodex.media.types import EFFORTS, Framing, Job
+from kinodex.text import printable
+from kinodex.training.edits import HELD_OUT_EDITS, TRAINING_EDITS, edited_copy
+
+_MOST_FRAMES = 32
+_COPIES_PER_VIDEO = 3
+_LEAST_FAMILIES = 8
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class CopySet:
+    frames: list[Tensor] = field(default_factory=list)
+    """Each video's descriptors [frames, channels]."""
+    families: list[int] = field(default_factory=list)
+    """The same number for videos that are copies of one another."""
+    pairs: list[tuple[int, int]] = field(default_factory=list)
+
+    def add(self, frames: Tensor, family: int) -> int:
+        self.frames.append(frames)
+        self.families.append(family)
+        return len(self.frames) - 1
+
+
+Splits = dict[str, CopySet]
+"""`training`, `validation` and `test`."""
+Progress = Callable[[str, int, int], None]
+
+
+def by_editing(paths: Sequence[str], backbone: Backbone, rng: Random, on_progress: Progress) -> Splits:
+    """Each video and some edited copies of it. The test copies have kinds of edit that the others lack."""
+    split_of, splits = _split(range(len(paths)), rng)
+    other = Image.new("RGB", (1, 1))
+    for family, frames in _read(paths, on_progress):
+        videos, edits = splits[split_of[family]], HELD_OUT_EDITS if split_of[family] == "test" else TRAINING_EDITS
+        original = videos.add(backbone(frames), family)
+        for _ in range(_COPIES_PER_VIDEO):
+            videos.pairs.append((original, videos.add(backbone(edited_copy(frames, edits, rng, other)), family)))
+        # A stand-in for unrelated footage: turned over, so that it is no copy of the video that it came from.
+        other = frames[0].rotate(180).crop((0, 0, frames[0].width // 2, frames[0].height // 2))
+    return _checked(splits)
+
+
+def from_pairs(
+    pairs: Sequence[tuple[str, str]], distractors: Sequence[str], backbone: Backbone, rng: Random, on_progress: Progress
+) -> Splits:
+    paths = list(dict.fromkeys([*(path for pair in pairs for path in pair), *distractors]))
+    place = {path: number for number, path in enumerate(paths)}
+    family_of = _families(len(paths), [(place[video], place[copy]) for video, copy in pairs])
+    paired = {family_of[place[video]] for video, _ in pairs}
+    split_of, splits = _split(sorted(paired), rng)
+    split_of |= {family: rng.choice(list(split_of.values())) for family in family_of if family not in paired}
+    row = {
+        n: splits[split_of[family_of[n]]].add(backbone(frames), family_of[n]) for n, frames in _read(paths, on_progress)
+    }
+    for video, copy in ((place[video], place[copy]) for video, copy in pairs):
+        if video in row and copy in row and video != copy:
+            splits[split_of[family_of[video]]].pairs.append((row[video], row[copy]))
+    return _checked(splits)
+
+
+def _families(count: int, pairs: list[tuple[int, int]]) -> list[int]:
+    """Connected components: a copy of a copy must not serve as a negative."""
+    members = [[number] for number in range(count)]
+    for one, other in pairs:
+        small, large = sorted((members[one], members[other]), key=len)
+        if small is not large:
+            large += small
+            for number in small:
+                members[number] = large
+    return [family[0] for family in members]
+
+
+def _split(families: Sequence[int], rng: Random) -> tuple[dict[int, str], Splits]:
+    if len(families) < _LEAST_FAMILIES:
+        raise KinodexError(
+            f"Training needs {_LEAST_FAMILIES} or more unrelated videos, and has {len(families)}. Add some."
+        )
+    held_out = max(len(families) // 6, 2)
+    names = ["test"] * held_out + ["validation"] * held_out + ["training"] * (len(families) - 2 * held_out)
+    return dict(zip(rng.sample(families, len(families)), names, strict=True)), {name: CopySet() for name in names}
+
+
+def _checked(splits: Splits) -> Splits:
+    if not all(videos.pairs and len(set(videos.families)) > 1 for videos in splits.values()):
+        raise KinodexError("Too few of the videos could be read to train and test on. Add some.")
+    return splits
+
+
+def _read(paths: Sequence[str], on_progress: Progress) -> Iterator[tuple[int, list[Image.Image]]]:
+    """The thumbnails that indexing would store, which are what a trained shortlist describes."""
+    with closing(QueryDecoder()) as decoder:
+        for number, path in enumerate(paths):
+            on_progress("Describing videos", number, len(paths))
+            job = Job(path, EFFORTS["balanced"], Framing(32, False, Image.Resampling.BILINEAR), usable_cores())
+            try:
+                jpegs = [sample.thumbnail for stretch in decoder.stretches(job) for sample in stretch.samples]
+            except UnreadableError as error:
+                _log.warning("%s It is left out.", printable(str(error)))
+                continue
+            if jpegs:
+                yield number, [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs[:: -(-len(jpegs) // _MOST_FRAMES)]]
+            else:
+                _log.warning("Every frame of %s is blank. It is left out.", printable(path))

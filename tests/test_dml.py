@@ -1,0 +1,110 @@
+"""Deep metric learning: its equations, its training, and its use as a shortlist."""
+
+import shutil
+from pathlib import Path
+
+import footage
+import pytest
+import torch
+from footage import scene, write
+
+from kinodex import KinodexError
+from kinodex.encoders.intermediate import RESNET, Backbone
+from kinodex.methods import dml
+from kinodex.training.copy_sets import CopySet
+from kinodex.training.dml import mean_average_precision, train_dml
+from kinodex.training.pairs import read_pairs
+
+PLACES = ["astronaut", "camera", "chelsea", "china", "clock", "coffee", "hubble_deep_field", "rocket", "text"]
+
+
+def on_circle(*degrees):
+    angles = torch.tensor(degrees).deg2rad()
+    return torch.stack([angles.cos(), angles.sin()], dim=1)
+
+
+def test_a_descriptor_by_hand():
+    # Positions are normalised to (0.6, 0.8) and (1, 0), whose peaks are (1, 0.8); the second layer gives (0, 1).
+    layers = [torch.tensor([[[3.0, 4.0], [2.0, 0.0]]]), torch.tensor([[[0.0, 7.0]]])]
+    joined = torch.tensor([1 / 1.64**0.5, 0.8 / 1.64**0.5, 0, 1])
+    assert torch.allclose(dml.frame_descriptors(layers)[0], (joined - joined.mean()) / (joined - joined.mean()).norm())
+
+
+def test_resnet_gives_the_channels_of_its_four_stages():
+    assert Backbone(RESNET)([footage.picture("china")]).shape == (1, 3840)
+
+
+def test_only_strangers_nearer_than_the_positive_are_hard():
+    videos, families = on_circle(0.0, 30.0, -10.0, 5.0, 120.0), torch.tensor([0, 0, 1, 0, 2])
+    triplets, hard = dml.mine_triplets(videos, torch.tensor([[0, 1]]), families)
+    assert (triplets.tolist(), hard) == ([[0, 1, 2]], 1)
+    assert dml.mine_triplets(videos, torch.tensor([[0, 1]]), families, 1)[0].tolist() == [[0, 1, 2], [1, 0, 2]]
+
+
+def test_the_triplet_loss():
+    losses = dml.triplet_losses(on_circle(0.0, 0.0), on_circle(90.0, 0.0), on_circle(60.0, 180.0))
+    assert losses.tolist() == pytest.approx([2 - 1 + 1, 0])
+
+
+def test_fusions_differ_only_for_more_than_one_frame():
+    network, frames = dml.Embedding(16), dml.centred(torch.randn(3, 16, generator=torch.Generator().manual_seed(0)))
+    assert torch.allclose(dml.fuse(network, frames[:1], "early"), dml.fuse(network, frames[:1], "late"), atol=1e-5)
+    assert not torch.allclose(dml.fuse(network, frames, "early"), dml.fuse(network, frames, "late"), atol=1e-5)
+
+
+def test_ties_count_against_the_model():
+    same = CopySet([torch.tensor([[1.0, 0, 0]])] * 3, [0, 0, 1], [(0, 1)])
+    assert mean_average_precision(dml.Embedding(3), same, "untrained") == 0.5
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    for take, name in enumerate(PLACES):
+        write(folder / "originals" / f"{name}.mp4", scene(name, take, 4), 15)
+        write(folder / "copies" / f"{name}.mp4", (frame[20:, 40:][:, ::-1] for frame in scene(name, take, 4)), 15)
+    return folder
+
+
+def test_a_model_trained_on_a_folder_serves_as_the_shortlist(clips, cli, library, tmp_path):
+    (outcome,) = cli(
+        library.folder, "train", "dml", clips / "originals", "--out", tmp_path / "m", "--epochs", 2, "--json"
+    ).lines
+    assert set(outcome["mean_average_precision"]) == {"untrained", "early", "late"}
+    library.index(clips / "originals")
+    for _ in ("describing the thumbnails", "from the cache"):
+        (copy,) = library.copies(clips / "copies" / "coffee.mp4", shortlist=tmp_path / "m")
+        assert Path(copy.path).stem == "coffee"
+        library.close()
+    with pytest.raises(KinodexError, match="not empty"):
+        train_dml(clips / "originals", tmp_path / "m")
+    shutil.rmtree(tmp_path / "m")
+    with pytest.raises(KinodexError, match="no whole model"):
+        library.copies(clips / "copies" / "coffee.mp4", shortlist=tmp_path / "m")
+
+
+def test_training_from_pairs_is_seeded(clips, tiny_model, tmp_path):
+    (clips / "pairs.csv").write_text("video,copy\n" + "".join(f"originals/{n}.mp4,copies/{n}.mp4\n" for n in PLACES))
+    outcomes = [train_dml(clips / "pairs.csv", tmp_path / name, backbone=tiny_model(), epochs=2) for name in "ab"]
+    assert outcomes[0].triplets >= 5 * 2 * 5
+    assert (tmp_path / "a" / "model.safetensors").read_bytes() == (tmp_path / "b" / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "video,copy\noriginals/china.mp4,copies/china.mp4\n",
+        "\ufeffOur pairs\r\n\r\nCopy ; VIDEO;Video share\r\n;;\r\ncopies\\china.mp4; originals/china.mp4;0,9\r\n",
+        "video\tcopy\tcopy_share\noriginals/china.mp4\tcopies/china.mp4\t95%\noriginals/text.mp4\tcopies/text.mp4\t0.5",
+    ],
+)
+def test_tables_as_people_save_them(clips, table):
+    (clips / "table.csv").write_bytes(table.encode())
+    assert read_pairs(clips / "table.csv") == [(str(clips / "originals/china.mp4"), str(clips / "copies/china.mp4"))]
+
+
+@pytest.mark.parametrize(("table", "message"), [("a,b\n", "no header"), ("video,copy\n\nx.mp4,y.mp4\n", "Line 3")])
+def test_a_bad_table_names_the_cause(clips, table, message):
+    (clips / "table.csv").write_text(table)
+    with pytest.raises(KinodexError, match=message):
+        read_pairs(clips / "table.csv")
