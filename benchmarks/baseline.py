@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 import onnxruntime
-from harness import report
+from harness import duration, report
 
 from kinodex.encoders import DEFAULT_MODEL, cache, checkpoints
 
@@ -49,14 +49,18 @@ def one_frame_a_second(path: Path):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", type=Path)
-    videos = sorted(parser.parse_args().videos.glob("*.mp4"))
+    parser.add_argument("--every", type=int, default=1, help="time every Nth file, and scale up by duration")
+    args = parser.parse_args()
+    everything = sorted(args.videos.glob("*.mp4"))
+    videos = everything[:: args.every]
+    scale = sum(map(duration, everything)) / sum(map(duration, videos))
     session, embedded = load_session(), 0
     started = time.perf_counter()
     for video in videos:
         frames = iter(list(one_frame_a_second(video)))
         while batch := list(islice(frames, BATCH)):
             embedded += len(session.run(None, {"pictures": np.stack(batch)})[0])
-    report(videos=len(videos), frames=embedded, seconds=round(time.perf_counter() - started, 1))
+    report(videos=len(videos), frames=embedded, seconds=round(scale * (time.perf_counter() - started), 1))
 
 
 if __name__ == "__main__":

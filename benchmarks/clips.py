@@ -45,12 +45,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--efforts", nargs="*", default=["fast", "balanced", "thorough"])
     parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--baseline-every", type=int, default=1, metavar="N", help="time it on every Nth clip")
     parser.add_argument("--no-reference", action="store_true", help="skip the 12-frame protocol")
     parser.add_argument("--quick", action="store_true", help="one caption a clip")
     args = parser.parse_args()
     rows = read_lines(args.folder / "captions.jsonl")
     Model(DEFAULT_MODEL)
-    baseline = None if args.no_baseline else baseline_seconds(args.folder)
+    baseline = None if args.no_baseline else baseline_seconds(args.folder, args.baseline_every)
     for effort in args.efforts:
         with tempfile.TemporaryDirectory() as library:
             figures = index_figures(Path(library), args.folder, effort, baseline)

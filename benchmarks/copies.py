@@ -11,9 +11,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-import av
 import numpy as np
-from harness import kinodex, read_lines, report
+from harness import duration, kinodex, read_lines, report
 
 from kinodex import Library
 
@@ -92,11 +91,6 @@ def main() -> None:
         started = time.perf_counter()
         matches = vpdq_matches(queries, [*(args.folder / "references").iterdir(), *args.distractors.glob("*.mp4")])
         report(system="vPDQ", **figures(truth, matches), seconds=round(time.perf_counter() - started))
-
-
-def duration(video: Path) -> int:
-    with av.open(video) as container:
-        return container.duration
 
 
 if __name__ == "__main__":

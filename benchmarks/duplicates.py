@@ -45,8 +45,10 @@ def add(store: Store, name: str, vectors: np.ndarray, cells: np.ndarray) -> None
     store.videos.finish_pass(pass_id, None)
 
 
-def build(folder: Path, videos: int) -> set[frozenset[str]]:
-    store, rng, planted = Store(folder), np.random.default_rng(0), set()
+def build(folder: Path, videos: int) -> None:
+    store, rng = Store(folder), np.random.default_rng(0)
+    if store.files.below(["/made/0"]):
+        return
     real = np.concatenate([rows.vector for rows in store.samples.pages(store.encoder, 0)])
     mean, real = real.mean(axis=0), real - real.mean(axis=0)
 
@@ -66,22 +68,21 @@ def build(folder: Path, videos: int) -> set[frozenset[str]]:
                         vectors = unit(mean + ours + 0.6 * mixtures())[kept]
                         noisy = (cells + rng.normal(0, 0.7, cells.shape))[kept.start * SIGNATURES_PER_SAMPLE :]
                         add(store, f"{number}-copy", vectors, noisy)
-                        planted.add(frozenset((f"/made/{number}", f"/made/{number}-copy")))
     store.database.close()
-    return planted
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
     parser.add_argument("--videos", type=int, default=100_000)
-    parser.add_argument("--library", type=Path, help="build it here, and keep it")
+    parser.add_argument("--library", type=Path, help="build it here, or use the one that was")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.library or Path(scratch)
         kinodex(folder, "index", args.clips)
-        planted = build(folder, args.videos)
+        build(folder, args.videos)
         run = kinodex(folder, "duplicates", watch_memory=True)
+    planted = {frozenset((f"/made/{n}", f"/made/{n}-copy")) for n in range(0, args.videos, COPY_EVERY)}
     found = {frozenset(group["paths"]) for group in run.lines if group["keep"].startswith("/made/")}
     report(
         videos=args.videos,

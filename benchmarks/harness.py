@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import psutil
 
 KINODEX = [sys.executable, "-m", "kinodex"]
@@ -46,8 +47,9 @@ def kinodex(library: Path, *words: object, watch_memory: bool = False) -> Run:
     return measure([*KINODEX, *words, "--library", library, "--json"], watch_memory=watch_memory)
 
 
-def baseline_seconds(videos: Path) -> float:
-    return measure([sys.executable, Path(__file__).with_name("baseline.py"), videos]).lines[0]["seconds"]
+def baseline_seconds(videos: Path, every: int = 1) -> float:
+    command = [sys.executable, Path(__file__).with_name("baseline.py"), videos, "--every", every]
+    return measure(command).lines[0]["seconds"]
 
 
 def first_hits(library: Path, texts: list[str], *words: object) -> list[dict]:
@@ -70,6 +72,12 @@ def index_figures(library: Path, videos: Path, effort: str, baseline: float | No
         "peak_megabytes": run.peak_megabytes,
         "megabytes_per_hour": round(sum(f.stat().st_size for f in library.rglob("*")) / 1e6 / footage * 3600, 1),
     }
+
+
+def duration(video: Path) -> int:
+    """In microseconds."""
+    with av.open(video) as container:
+        return container.duration
 
 
 def read_lines(path: Path) -> list[dict]:

@@ -9,8 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from copies import duration
-from harness import kinodex, percent, report
+from harness import duration, kinodex, percent, report
 
 CUTS = {"first": "trim=0:3", "cropped": "trim=0:3,crop=iw*0.75:ih*0.75:iw*0.05:ih*0.2", "last": "trim={end}"}
 

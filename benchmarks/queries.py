@@ -70,11 +70,12 @@ def figures_for(folder: Path, texts: list[str]) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--library", type=Path, help="an index of the folder to start from; it is added to")
     parser.add_argument("--hours", type=float, default=100)
     args = parser.parse_args()
     texts = [row["test_caption"] for row in read_lines(args.folder / "captions.jsonl")][:200]
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+        folder = args.library or Path(scratch)
         kinodex(folder, "index", args.folder)
         report(library="the clips", **figures_for(folder, texts))
         grow(folder, args.hours)

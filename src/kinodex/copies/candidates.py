@@ -8,12 +8,13 @@ import numpy as np
 
 from kinodex.media.types import Floats
 from kinodex.store.neighbours import near_pairs
-from kinodex.store.samples import SampleRows
+from kinodex.store.samples import Ids, SampleRows
 
 _NEIGHBOURS = 8
 _LEAST_LIKENESS, _ALWAYS_CHECKED = 0.2, 0.8
 _SOURCES_PER_VIDEO = 8
 _LEAST_BUDGET = 1500
+_MOST_SAMPLE_PAIRS = 3_000_000
 # A run of all but equal samples, as a fixed camera gives, would fill its own lists of neighbours.
 _REPEAT = 0.97
 
@@ -32,18 +33,19 @@ Clues = dict[int, dict[int, list[Clue]]]
 
 def find_clues(
     pages: Iterable[SampleRows],
+    most_rows: int,
     compact: Callable[[Floats], Floats],
     durations: dict[int, float],
     is_wanted: Callable[[int, int], bool],
 ) -> Clues:
     """Among the passes in `durations`. The shorter of a pair is taken as the copy."""
-    ids, owners, vectors = _gather(pages, compact, durations)
+    ids, owners, vectors = _gather(pages, most_rows, compact, durations)
     if len(ids) == 0:
         return {}
-    ours, theirs, likeness = (
-        np.concatenate(c) for c in zip(*near_pairs(vectors, owners, _NEIGHBOURS, _LEAST_LIKENESS), strict=True)
-    )
-    del vectors
+    share = _MOST_SAMPLE_PAIRS / (len(ids) * 2 * _NEIGHBOURS)
+    blocks = [_likeliest(*block, share) for block in near_pairs(vectors, owners, _NEIGHBOURS, _LEAST_LIKENESS)]
+    ours, theirs, likeness = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    del vectors, blocks
     by_length = sorted(durations, key=lambda pass_id: (round(durations[pass_id]), -pass_id))
     place = np.zeros(max(durations) + 1, np.int64)
     place[by_length] = np.arange(len(by_length))
@@ -63,16 +65,26 @@ def find_clues(
 
 
 def _gather(
-    pages: Iterable[SampleRows], compact: Callable[[Floats], Floats], passes: Iterable[int]
-) -> list[np.ndarray]:
-    wanted, parts = np.array(list(passes)), [(np.empty(0, np.int64),) * 3]
+    pages: Iterable[SampleRows], most_rows: int, compact: Callable[[Floats], Floats], passes: Iterable[int]
+) -> tuple[Ids, Ids, np.ndarray]:
+    """Ids, passes and float16 vectors. They are written in place, because they are most of the memory used."""
+    wanted, count = np.array(list(passes)), 0
+    ids, owners, vectors = np.empty(most_rows, np.int64), np.empty(most_rows, np.int64), np.empty((0, 0), np.float16)
     for page in pages:
         if len(rows := page[np.isin(page.pass_id, wanted)]):
-            vectors = compact(rows.vector)
-            repeats = ((vectors[1:] * vectors[:-1]).sum(axis=1) > _REPEAT) & (np.diff(rows.pass_id) == 0)
-            kept = ~np.append(False, repeats)
-            parts.append((rows.id[kept], rows.pass_id[kept], vectors[kept].astype(np.float16)))
-    return [np.concatenate(column) for column in zip(*(parts[1:] or parts), strict=True)]
+            fresh = compact(rows.vector)
+            repeats = ((fresh[1:] * fresh[:-1]).sum(axis=1) > _REPEAT) & (np.diff(rows.pass_id) == 0)
+            kept = np.flatnonzero(~np.append(False, repeats))
+            vectors = vectors if count else np.empty((most_rows, fresh.shape[1]), np.float16)
+            place, count = slice(count, count + len(kept)), count + len(kept)
+            ids[place], owners[place], vectors[place] = rows.id[kept], rows.pass_id[kept], fresh[kept]
+    return ids[:count], owners[:count], vectors[:count]
+
+
+def _likeliest(ours: Ids, theirs: Ids, likeness: Floats, share: float) -> tuple[Ids, Ids, Floats]:
+    """The best `share` of some pairs, and all the very alike ones."""
+    least = min(float(np.quantile(likeness, 1 - share)), _ALWAYS_CHECKED) if share < 1 and len(likeness) else -1
+    return ours[likeness >= least], theirs[likeness >= least], likeness[likeness >= least]
 
 
 def _choose(

@@ -135,7 +135,7 @@ class Comparer:
         compact = partial(fit_whitening(samples, encoder), width=_COMPACT_WIDTH)
         by_video = self._store.videos.durations()
         durations = {pass_id: by_video[records[0].video_id or 0] for pass_id, records in files.items()}
-        clues = find_clues(samples.pages(encoder, 0), compact, durations, is_wanted)
+        clues = find_clues(samples.pages(encoder, 0), len(samples.ids(encoder)), compact, durations, is_wanted)
         for done, (copy, by_source) in enumerate(sorted(clues.items())):
             self._on_progress(done, len(clues))
             path = files[copy][0].path if is_current(files[copy][0]) else None

@@ -14,8 +14,7 @@ def recognise(store: Store, found: FileRecord, sampled_digest: bytes) -> int | N
     if not resembling:
         return None
     volumes = Volumes()
-    elsewhere = [record for video in resembling for record in store.files.of_video(video.id)]
-    # Looking at every earlier copy would make a thousand copies of one file cost a million looks.
+    elsewhere = [old for video in resembling for old in store.files.some_of_video(video.id, found.stamp.mtime_ns)]
     related = [old for old in elsewhere if old.path != found.path and _may_be_same_file(old, found)]
     moved = next((old for old in related if volumes.presence(old) != "present"), None)
     remounted = next((old for old in elsewhere if _is_remounted(old, found)), None)
@@ -28,8 +27,8 @@ def recognise(store: Store, found: FileRecord, sampled_digest: bytes) -> int | N
         digest = full_digest(found.path)
         video_id = next((video.id for video in resembling if video.digest == digest), None)
         # Some moves leave neither name nor time as it was.
-        latest = [old for old in elsewhere if old.video_id == video_id][-8:]
-        former = next((old for old in latest if volumes.presence(old) == "deleted"), None)
+        earlier = store.files.some_of_video(video_id) if video_id else []
+        former = next((old for old in earlier if volumes.presence(old) == "deleted"), None)
     if video_id is not None:
         with store.database.transaction():
             if former:

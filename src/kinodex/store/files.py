@@ -1,7 +1,7 @@
 """The catalogue of files: where each video was seen, and what could not be indexed."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from kinodex.store.database import Database
@@ -40,20 +40,24 @@ class FileRecord(NamedTuple):
 
 
 _COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again"
+_FOLDERS_AT_ONCE = 5000
 
 
-def under(folders: Sequence[str]) -> tuple[str, list[bytes]]:
-    """An SQL condition on `path`, with its arguments: at or below any of `folders`, or anywhere if there are none."""
+def under(folders: Sequence[str]) -> Iterator[tuple[str, list[bytes]]]:
+    """SQL conditions on `path`, with their arguments, that together match what is at or below any of `folders`.
+
+    With no folders, everything matches. A shell may hand over more files than SQLite binds at once.
+    """
     if not folders:
-        return "1", []
-    bounds = []
-    for folder in folders:
-        inside = os.fsencode(os.path.join(folder, ""))
-        bounds += [os.fsencode(folder), inside, inside[:-1] + bytes([inside[-1] + 1])]
-    # VALUES, since a shell may hand over more files than SQLite allows terms in one expression.
-    rows = ", ".join(["(?, ?, ?)"] * len(folders))
-    matching = "f.path = column1 OR (f.path >= column2 AND f.path < column3)"
-    return f"path IN (SELECT f.path FROM (VALUES {rows}) CROSS JOIN files AS f ON {matching})", bounds
+        yield "1", []
+    for first in range(0, len(folders), _FOLDERS_AT_ONCE):
+        bounds = []
+        for folder in folders[first : first + _FOLDERS_AT_ONCE]:
+            inside = os.fsencode(os.path.join(folder, ""))
+            bounds += [os.fsencode(folder), inside, inside[:-1] + bytes([inside[-1] + 1])]
+        rows = ", ".join(["(?, ?, ?)"] * (len(bounds) // 3))
+        matching = "f.path = column1 OR (f.path >= column2 AND f.path < column3)"
+        yield f"path IN (SELECT f.path FROM (VALUES {rows}) CROSS JOIN files AS f ON {matching})", bounds
 
 
 class Files:
@@ -61,11 +65,17 @@ class Files:
         self._database = database
 
     def below(self, folders: Sequence[str] = ()) -> list[FileRecord]:
-        condition, arguments = under(folders)
-        return self._select(condition, *arguments)
+        parts = (self._select(f"{condition} ORDER BY path", *arguments) for condition, arguments in under(folders))
+        return list(dict.fromkeys(record for part in parts for record in part))
 
     def of_video(self, video_id: int) -> list[FileRecord]:
-        return self._select("video_id = ?", video_id)
+        return self._select("video_id = ? ORDER BY path", video_id)
+
+    def some_of_video(self, video_id: int, mtime_ns: int | None = None) -> list[FileRecord]:
+        """Only a few, since looking at all would make a thousand copies of one file cost a million looks."""
+        if mtime_ns is None:
+            return self._select("video_id = ? LIMIT 16", video_id)
+        return self._select("video_id = ? AND mtime_ns = ? LIMIT 16", video_id, mtime_ns)
 
     def roots(self) -> list[str]:
         return [os.fsdecode(root) for (root,) in self._database.query("SELECT DISTINCT root FROM files ORDER BY 1")]
@@ -83,7 +93,7 @@ class Files:
         self._database.query("DELETE FROM files WHERE path = ? AND volume = ?", os.fsencode(record.path), record.volume)
 
     def _select(self, condition: str, *arguments: object) -> list[FileRecord]:
-        rows = self._database.query(f"SELECT {_COLUMNS} FROM files WHERE {condition} ORDER BY path", *arguments)
+        rows = self._database.query(f"SELECT {_COLUMNS} FROM files WHERE {condition}", *arguments)
         return [_record(*row) for row in rows]
 
 

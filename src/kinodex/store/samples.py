@@ -110,8 +110,11 @@ class Samples:
             yield _as_columns(rows)
 
     def ids(self, encoder: str) -> Ids:
-        select = "SELECT samples.id FROM passes CROSS JOIN samples ON passes.id = pass_id WHERE encoder = ?"
-        return np.sort(np.array([sample_id for (sample_id,) in self._query(select, encoder)], np.int64))
+        # As one text, which takes far less time and memory than a row for each.
+        select = (
+            "SELECT group_concat(samples.id) FROM passes CROSS JOIN samples ON passes.id = pass_id WHERE encoder = ?"
+        )
+        return np.sort(np.fromstring(self._query(select, encoder)[0][0] or "", np.int64, sep=","))
 
     def spread(self, encoder: str, count: int) -> Floats:
         """About `count` vectors from all over the library, or every one if there are fewer."""

@@ -36,7 +36,7 @@ MIGRATIONS = [
         try_again INTEGER NOT NULL,
         PRIMARY KEY (path, volume)
     ) WITHOUT ROWID;
-    CREATE INDEX files_by_video ON files (video_id);
+    CREATE INDEX files_by_video ON files (video_id, mtime_ns);
 
     -- One encoder's pass over one video. Ids are never reused, so a stale vector index cannot mislead.
     CREATE TABLE passes (

@@ -100,7 +100,6 @@ class Videos:
         self._query("UPDATE videos SET digest = coalesce(?, digest) WHERE id = ?", digest, self.video_of(pass_id))
 
     def passes_in(self, scope: Scope, encoder: str) -> list[int]:
-        condition, folders = under(scope.folders)
         date = "coalesce(recorded_at, mtime_ns / 1e9)"
         limits = {
             f"{date} >= ?": scope.since,
@@ -109,12 +108,14 @@ class Videos:
             "duration <= ?": scope.max_seconds,
         }
         given = {test: value for test, value in limits.items() if value is not None}
-        rows = self._query(
-            "SELECT passes.id FROM files JOIN passes USING (video_id) JOIN videos ON videos.id = video_id "
-            f"WHERE {' AND '.join(['encoder = ?', condition, *given])}",
-            *(encoder, *folders, *given.values()),
-        )
-        return [pass_id for (pass_id,) in rows]
+        select = "SELECT passes.id FROM files JOIN passes USING (video_id) JOIN videos ON videos.id = video_id WHERE "
+        return [
+            pass_id
+            for condition, folders in under(scope.folders)
+            for (pass_id,) in self._query(
+                select + " AND ".join(["encoder = ?", condition, *given]), encoder, *folders, *given.values()
+            )
+        ]
 
     def leftovers(self, encoder: str) -> int:
         """How many passes no search can reach: over content that has since changed, or by an earlier model."""
