@@ -47,7 +47,7 @@ def test_kinds_and_what_to_keep(collection):
     assert summary(groups) == [
         ("identical", "original", ["original", "twin"], ["twin"]),
         ("near", "original", ["original", "small"], ["small"]),
-        ("partial", "original", ["original", "sharp_excerpt"], ["sharp_excerpt"]),
+        ("partial", "original", ["original", "sharp_excerpt"], []),
     ]
     assert all(each.spare_bytes == sum(Path(path).stat().st_size for path in each.drop) for each in groups)
 
@@ -96,7 +96,7 @@ def test_a_report_never_overwrites_a_video(collection, cli):
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 5), st.integers(1, 3)), min_size=2, max_size=8))
 def test_dropping_as_advised_loses_no_footage(cuts):
     scenes = [set(range(start, start + length)) for start, length, _ in cuts]
-    qualities = {video: Quality(10 * length, pixels, 1) for video, (_, length, pixels) in enumerate(cuts)}
+    qualities = {video: Quality(10 * length, 1, rate) for video, (_, length, rate) in enumerate(cuts)}
     shares = {(a, b): Share(10 * len(scenes[a] & scenes[b]), 1) for a in qualities for b in qualities if a != b}
     groups = list(group(qualities, {pair: share for pair, share in shares.items() if share.seconds}))
     dropped = [video for each in groups for video in each.redundant]
@@ -107,6 +107,13 @@ def test_dropping_as_advised_loses_no_footage(cuts):
         assert not (each.redundant and each.keep in dropped)
     kept = [scenes[video] for video in qualities if video not in dropped]
     assert not any(one <= other for at, one in enumerate(kept) for other in kept[:at] + kept[at + 1 :])
+
+
+@pytest.mark.parametrize(("pixels_of_part", "keep"), [(120, "whole"), (900, "part")])
+def test_an_enlarged_crop_is_not_kept_but_an_original_that_was_framed_is(pixels_of_part, keep):
+    qualities = {"whole": Quality(10, 100, 1), "part": Quality(10, pixels_of_part, 2)}
+    (near,) = group(qualities, {("whole", "part"): Share(10, 0.5), ("part", "whole"): Share(10, 1)})
+    assert (near.keep, near.redundant) == (keep, [])
 
 
 @pytest.mark.parametrize("exact_up_to", [10**6, 0])

@@ -19,7 +19,7 @@ ReportOption = Annotated[str | None, typer.Option(metavar="FILE.html", help="Wri
 
 def copies(
     context: Context,
-    paths: Annotated[list[str], typer.Argument(metavar="FILE_OR_FOLDER...", help="Videos to trace.")],
+    paths: Annotated[list[str], typer.Argument(metavar="FILE_OR_FOLDER", help="Videos to trace.")],
     rejected: Annotated[bool, typer.Option("--all", help="List the rejected candidates too.")] = False,
     shortlist: Annotated[str | None, typer.Option(metavar="FOLDER", help="A model from `train dml`.")] = None,
     report: ReportOption = None,

@@ -12,7 +12,7 @@ LibraryOption = Annotated[
     str | None, typer.Option("--library", metavar="DIR", help="The library's folder. Or set KINODEX_LIBRARY.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
-PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Files and folders.")]
+PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Files and folders.")]
 
 
 @dataclass(frozen=True)

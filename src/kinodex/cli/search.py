@@ -23,7 +23,7 @@ def _file(description: str) -> typer.models.OptionInfo:
 
 def search(
     context: Context,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to find, in any language.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to find, in any language.")] = None,
     paths: PathsArgument = None,
     image: Annotated[str | None, _file("Find what looks like this picture.")] = None,
     clip: Annotated[str | None, _file("Find what looks like this video.")] = None,

@@ -1,7 +1,7 @@
-"""Frames for the report: the library's thumbnails, or for a file outside it, frames decoded now."""
+"""Frames for the report: decoded at the instants asked for, or the nearest thumbnails if the file is offline."""
 
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -10,40 +10,42 @@ from kinodex.copies.report import Glimpse
 from kinodex.copies.sources import query_job
 from kinodex.errors import UnreadableError
 from kinodex.indexing.pool import QueryDecoder
+from kinodex.indexing.volumes import is_current
 from kinodex.media.pictures import shown_aspect, thumbnail
 from kinodex.store import Store
+
+_LOOK_AHEAD_SECONDS = 0.5
 
 
 class Glimpses:
     def __init__(self, store: Store, decoder: QueryDecoder) -> None:
         self._store, self._decoder = store, decoder
-        self._everything = lru_cache(4)(lambda path: self._stored(path) or self._decoded(path))
 
     def __call__(self, path: str, seconds: list[float]) -> Glimpse:
-        whole = self._everything(path)
-        nearest = [int(np.abs(np.array(whole.seconds) - at).argmin()) for at in seconds] if whole.seconds else []
-        nearest = list(dict.fromkeys(nearest))
-        return whole._replace(seconds=[whole.seconds[at] for at in nearest], jpegs=[whole.jpegs[at] for at in nearest])
+        records = self._store.files.below([path])
+        offline = None if any(map(is_current, records)) else next((r.video_id for r in records if r.video_id), None)
+        return self._stored(offline, seconds) if offline else self._decoded(path, seconds)
 
-    def _stored(self, path: str) -> Glimpse | None:
-        for record in self._store.files.below([path]):
-            if record.video_id and (done := self._store.videos.pass_over(record.video_id, self._store.encoder)):
-                video, rows = (
-                    self._store.videos.get(record.video_id),
-                    self._store.samples.between([(done.id, 0, 2**31)]),
-                )
-                boxes, jpegs = zip(*map(self._store.samples.thumbnail, rows.id.tolist()), strict=True)
-                aspect = shown_aspect((video.width, video.height), boxes[0])
-                return Glimpse(video.duration, aspect, rows.time_seconds.tolist(), list(jpegs))
-        return None
+    def _stored(self, video_id: int, seconds: list[float]) -> Glimpse:
+        video, done = self._store.videos.get(video_id), self._store.videos.pass_over(video_id, self._store.encoder)
+        assert done
+        rows = self._store.samples.between([(done.id, 0, self._store.samples.count(done.id))])
+        rows = rows[np.unique([np.abs(rows.time_seconds - at).argmin() for at in seconds])]
+        boxes, jpegs = zip(*map(self._store.samples.thumbnail, rows.id.tolist()), strict=True)
+        aspect = shown_aspect((video.width, video.height), boxes[0])
+        return Glimpse(video.duration, aspect, rows.time_seconds.tolist(), list(jpegs))
 
-    def _decoded(self, path: str) -> Glimpse:
-        glimpse = Glimpse(1.0, 1.0, [], [])
-        with suppress(UnreadableError):
-            for stretch in self._decoder.stretches(query_job(path)):
-                glimpse.seconds.extend(sample.time_seconds for sample in stretch.samples)
-                glimpse.jpegs.extend(thumbnail(Image.fromarray(np.asarray(s.picture))) for s in stretch.samples)
-                glimpse = glimpse._replace(
-                    duration=stretch.end_seconds, aspect=stretch.info.width / stretch.info.height
-                )
+    def _decoded(self, path: str, seconds: list[float]) -> Glimpse:
+        glimpse, job = Glimpse(max(seconds) + 1, 1.0, [], []), query_job(path)
+        every_candidate = replace(job.effort, sample_price=0)
+        for at in seconds:
+            with suppress(UnreadableError):
+                around = replace(job, effort=every_candidate, span=(at, at + _LOOK_AHEAD_SECONDS))
+                stretches = list(self._decoder.stretches(around))
+                if samples := [sample for stretch in stretches for sample in stretch.samples]:
+                    nearest, info = samples[np.argmin([abs(s.time_seconds - at) for s in samples])], stretches[0].info
+                    glimpse.seconds.append(nearest.time_seconds)
+                    glimpse.jpegs.append(thumbnail(Image.fromarray(np.asarray(nearest.picture))))
+                    duration = info.expected_seconds or glimpse.duration
+                    glimpse = glimpse._replace(duration=duration, aspect=info.width / info.height)
         return glimpse

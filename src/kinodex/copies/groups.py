@@ -1,7 +1,7 @@
 """From verified overlaps to groups, each with the one video to keep. Ids are whatever the caller likes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ Kind = Literal["identical", "near", "partial"]
 _SPARE_SECONDS, _SPARE_SHARE = 0.7, 0.01
 _LEAST_OVERLAP_SHARE, _AMPLE_OVERLAP_SECONDS = 0.2, 30.0
 _MOST_OF_PICTURE = 0.75
+_SHARPER = 1.5
 
 
 class Quality(NamedTuple):
@@ -48,19 +49,27 @@ def group(qualities: dict[int, Quality], shares: Shares) -> Iterator[Grouping]:
         if seconds - share.seconds <= max(_SPARE_SECONDS, _SPARE_SHARE * seconds):
             contents[holder].append(video)
     for holder, videos in contents.items():
-        cropped |= {video for video in videos if shares[holder, video].picture < _MOST_OF_PICTURE}
+        # A far sharper one is more likely the original, which the holder has put in a frame.
+        modest = [video for video in videos if qualities[video].pixels <= _SHARPER * qualities[holder].pixels]
+        cropped |= {video for video in modest if shares[holder, video].picture < _MOST_OF_PICTURE}
     excerpts = {video for holder in list(contents) for video in contents[holder] if holder not in contents[video]}
 
-    def merit(video: int) -> tuple[bool, int, bool, float]:
-        return video not in excerpts, qualities[video].pixels, video not in cropped, qualities[video].bits_per_second
+    def merit(video: int) -> tuple[bool, bool, int, float]:
+        return video not in excerpts, video not in cropped, qualities[video].pixels, qualities[video].bits_per_second
+
+    def adds_nothing(video: int, holder: int) -> bool:
+        """To a holder of all its time: no picture around what they share, and no finer detail within it."""
+        sharper = qualities[video].pixels > _SHARPER * qualities[holder].pixels * shares[holder, video].picture
+        return shares[video, holder].picture >= _MOST_OF_PICTURE and not sharper
 
     head_of: dict[int, int] = {}
     for head in sorted(sorted({video for video, _ in shares}), key=merit, reverse=True):
         if head not in head_of:
             head_of[head] = head
-            near, partial, redundant = _gather(head, contents, shares, head_of)
+            near, partial, redundant = _gather(head, contents, adds_nothing, head_of)
             if near:
-                reason = _why(qualities[head], [qualities[video] for video in near], wider=bool(cropped & set(near)))
+                rivals = [qualities[video] for video in near if video not in cropped or head in cropped]
+                reason = _why(qualities[head], rivals)
                 yield Grouping("near", head, near, [video for video in near if video in redundant], reason)
             if partial:
                 kept_whole = [video for video in partial if video in redundant]
@@ -69,7 +78,7 @@ def group(qualities: dict[int, Quality], shares: Shares) -> Iterator[Grouping]:
 
 
 def _gather(
-    head: int, contents: dict[int, list[int]], shares: Shares, head_of: dict[int, int]
+    head: int, contents: dict[int, list[int]], adds_nothing: Callable[[int, int], bool], head_of: dict[int, int]
 ) -> tuple[list[int], list[int], set[int]]:
     near: list[int] = []
     partial: list[int] = []
@@ -80,8 +89,7 @@ def _gather(
                 head_of[video] = head
                 waiting.append(video)
                 (near if holder in contents[video] and holder not in partial else partial).append(video)
-                # One that shows something else around the shared picture is not made redundant by it.
-                if holder in redundant and shares[video, holder].picture >= _MOST_OF_PICTURE:
+                if holder in redundant and adds_nothing(video, holder):
                     redundant.add(video)
     return near, partial, redundant
 
@@ -97,9 +105,9 @@ def _overlapping(qualities: dict[int, Quality], shares: Shares, head_of: dict[in
             yield Grouping("partial", other, [video], [], "the longer, but each has footage of its own")
 
 
-def _why(best: Quality, others: list[Quality], *, wider: bool) -> str:
-    if all(best.pixels > other.pixels for other in others):
+def _why(best: Quality, uncropped: list[Quality]) -> str:
+    if not uncropped:
+        return "shows the most of the picture"
+    if all(best.pixels > other.pixels for other in uncropped):
         return "the highest resolution"
-    if wider and any(best.bits_per_second < other.bits_per_second for other in others if other.pixels == best.pixels):
-        return "the highest resolution, and not cropped"
     return "the highest bit rate at the highest resolution"

@@ -28,11 +28,11 @@ Glimpser = Callable[[str, list[float]], Glimpse]
 
 def render(results: Sequence[Copy | Duplicates], glimpse: Glimpser) -> str:
     def sides(copy: Copy) -> list[tuple[str, float, float, Glimpse]]:
-        # The source's stored frames are few, so they choose the instants and the query follows.
+        # An offline source has few frames, so it chooses the instants and the query follows.
         shares = (np.arange(_FRAMES) + 0.5) / _FRAMES
         source = glimpse(copy.path, (copy.start + shares * (copy.end - copy.start)).tolist())
         ends = [copy.query_start, copy.query_end][:: 1 if copy.speed > 0 else -1]
-        query = glimpse(copy.query, np.interp(source.seconds, [copy.start, copy.end], ends).tolist())
+        query = glimpse(copy.query, np.interp(source.seconds or [copy.start], [copy.start, copy.end], ends).tolist())
         return [(copy.query, copy.query_start, copy.query_end, query), (copy.path, copy.start, copy.end, source)]
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("kinodex.copies", "."), autoescape=True)

@@ -109,7 +109,7 @@ class _Sampler:
         self._display = self._display or Display(self._source, frame)
         picture = (
             self._display.picture(frame, round(_PICTURE_MARGIN * self._job.framing.side))
-            if candidate and not self._job.span
+            if candidate and (self._job.as_copy_query or not self._job.span)
             else None
         )
         grey = self._display.grey(frame) if self._job.as_copy_query else None

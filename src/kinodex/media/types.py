@@ -62,7 +62,7 @@ class Job:
     stretches_done: int = 0
     seconds_done: float = 0.0
     span: tuple[float, float] | None = None
-    """Read only about these seconds, for their signatures alone."""
+    """Read only about these seconds. Unless it is a copy query too, that gives their signatures alone."""
     as_copy_query: bool = False
     """Whether to keep what matching a copy needs: the stretch's `film` and each sample's `picture`."""
 

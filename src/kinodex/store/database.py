@@ -159,7 +159,7 @@ class Database:
             # Read-only, because the last ordinary connection to close rewrites the file from its log. SQLite must do
             # the reading: closing a file of our own would drop the locks of this process's other connections.
             mode = "mode=ro" if f"{DATABASE_FILE}-wal" in names else "immutable=1"
-            with closing(sqlite3.connect(f"{self._file.as_uri()}?{mode}", uri=True, timeout=30)) as probe:
+            with closing(sqlite3.connect(f"{self._file.absolute().as_uri()}?{mode}", uri=True, timeout=30)) as probe:
                 if probe.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                     raise self._damaged("it is not Kinodex's file")
                 self._refuse_newer(probe.execute("PRAGMA user_version").fetchone()[0])

@@ -13,7 +13,7 @@ from kinodex.store.database import Database
 from kinodex.store.samples import Ids, SampleRows, Samples
 from kinodex.store.videos import Scope, Videos
 
-# FAISS knows nothing of hubness, so it is asked for more than is wanted.
+# FAISS's cosines are rough and it knows nothing of hubness, so for each it is asked for this many times more.
 _OVERSAMPLING = 4
 _MOST_PAGES = 64
 
@@ -49,11 +49,16 @@ class VectorIndex:
         for page, mask in zip(pages, allowed, strict=False):
             scores.append(np.where(mask, queries @ page.vector.T - hubness_weight * page.hubness, -np.inf))
             ids.append(np.broadcast_to(page.id, scores[-1].shape))
+        found = list(zip(np.hstack(scores), np.hstack(ids), strict=True))
         if compressed:
-            cosines, rows = compressed.nearest(queries, count * (_OVERSAMPLING if hubness_weight else 1), allowed[-1])
-            scores.append(np.where(rows >= 0, cosines - hubness_weight * compressed.hubness[rows], -np.inf))
-            ids.append(compressed.id[rows])
-        return [_best(*both, count) for both in zip(np.hstack(scores), np.hstack(ids), strict=True)]
+            wanted = _OVERSAMPLING * count
+            cosines, rows = compressed.nearest(queries, wanted * (_OVERSAMPLING if hubness_weight else 1), allowed[-1])
+            rough = np.where(rows >= 0, cosines - hubness_weight * compressed.hubness[rows], -np.inf)
+            for at, query in enumerate(queries):
+                if len(stored := self._samples.with_ids(_best(rough[at], compressed.id[rows[at]], wanted))):
+                    exact = stored.vector @ query - hubness_weight * stored.hubness
+                    found[at] = np.append(found[at][0], exact), np.append(found[at][1], stored.id)
+        return [_best(*both, count) for both in found]
 
     def _refresh(self, scope: Scope) -> None:
         cache_version = _modified(self._cache_file)
