@@ -39,13 +39,13 @@ def answers(library: Path) -> list:
 
 def kills(source: Path, scratch: Path) -> None:
     videos, rng, landed = scratch / "videos", random.Random(0), 0
-    for minutes in (0.2, 1, 9, 20):
+    for minutes in (0.2, 1, 6, 12):
         repeat(source, minutes, videos / f"{minutes}.mp4")
     kinodex(scratch / "calm", "index", videos)
     for _ in range(50):
         command = [*KINODEX, "index", videos, "--library", scratch / "killed"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as indexer:
-            time.sleep(rng.uniform(0.1, 3))
+            time.sleep(rng.uniform(0.1, 3.5))
             landed += indexer.poll() is None
             indexer.kill()
     left = kinodex(scratch / "killed", "index", videos).lines[0]["footage_seconds"]

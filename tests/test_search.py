@@ -105,6 +105,18 @@ def test_a_long_shot_is_one_hit_and_look_alikes_do_not_crowd(tmp_path, real_mode
         assert len(library.search("a cat", by="video")) == 2
 
 
+def test_the_order_of_indexing_does_not_show_in_results(tmp_path, tiny_model):
+    shots = [("chelsea", 2), ("rocket", 2), ("coffee", 2)] * 12
+    paths = [footage.video(tmp_path / f"{count}.mp4", shots[:count], size=(96, 72)) for count in (30, 33, 36)]
+    results = []
+    for name, order in (("forwards", paths), ("backwards", paths[::-1])):
+        with Library(tmp_path / name) as library:
+            for path in order:
+                library.index(path, model=tiny_model())
+            results.append([(where(hit), hit.score) for k in (1, 20) for hit in library.search("a cat", k=k)])
+    assert results[0] == results[1]
+
+
 def test_an_offline_video_is_searchable_with_its_thumbnail(tmp_path, real_model):
     footage.video(tmp_path / "drive" / "a.mp4")
     with Library(tmp_path / "library") as library:

@@ -37,7 +37,7 @@ def find_hits(
     judge, volumes = Judge(model, query, index.size(scope)), Volumes()
     scale = PICTURE_SCALE if query.words is None else 1.0
     hits = []
-    for place, moment in enumerate(rank(index, store.samples, query, scope, k, by_video=by_video), 1):
+    for place, moment in enumerate(rank(index, store, query, scope, k, by_video=by_video), 1):
         path, online = best_path(store, volumes, store.videos.video_of(moment.pass_id), scope.folders)
         start, end, time = (round(t, 3) for t in (moment.start_seconds, moment.end_seconds, moment.time_seconds))
         score, confident = round(moment.score / scale, 5), judge.is_confident(moment.vector)

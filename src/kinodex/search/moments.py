@@ -62,7 +62,7 @@ def video_moments(windows: Windows) -> list[Moment]:
     """The same spans, scored by everything within reach of the anchor: the whole of a short video."""
     pooled = query_weighted(windows.cosines, windows.penalties, windows.gram, windows.real[:, None])[:, 0]
     moments = scene_moments(windows)
-    for moment, score in zip(moments, pooled.tolist(), strict=True):
+    for moment, score in zip(moments, pooled.astype(float).round(5).tolist(), strict=True):
         moment.score = score
     return moments
 
@@ -86,9 +86,10 @@ def _log_odds_of_being_a_scene(windows: Windows) -> NDArray[np.float64]:
 
 def _moments(windows: Windows, members: NDArray[np.bool_], scores: NDArray[np.float64]) -> list[Moment]:
     rows = windows.rows
-    best = np.where(members, windows.cosines - windows.penalties, -np.inf).argmax(axis=1)
+    # Rounded, so that repeats of one frame tie exactly wherever they fell in the batch.
+    best = np.where(members, windows.cosines - windows.penalties, -np.inf).round(5).argmax(axis=1)
     moments = []
-    for at, inside, slot, score in zip(windows.at, members, best, scores.tolist(), strict=True):
+    for at, inside, slot, score in zip(windows.at, members, best, scores.round(5).tolist(), strict=True):
         span, row = at[inside], at[slot]
         start, end, time = rows.start_seconds[span[0]], rows.end_seconds[span[-1]], rows.time_seconds[row]
         times = float(start), float(end), float(time)

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
 from kinodex.search.moments import Moment, scene_moments, video_moments
 from kinodex.search.query import Query
 from kinodex.search.windows import read_windows
+from kinodex.store import Store
 from kinodex.store.samples import Samples
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
@@ -21,8 +23,9 @@ _LOOK_ALIKE = 0.95
 _SAME_SCENE, _SAME_SCORE = 0.85, 0.01
 
 
-def rank(index: VectorIndex, samples: Samples, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Moment]:
+def rank(index: VectorIndex, store: Store, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Moment]:
     count = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * k)
+    samples, content_of = store.samples, cache(store.videos.content_of)
     candidates: list[Moment] = []
     distinct: list[Moment] = []
     spare: list[Moment] = []
@@ -32,7 +35,8 @@ def rank(index: VectorIndex, samples: Samples, query: Query, scope: Scope, k: in
         shortlists = index.nearest(query.probes(), count, scope, query.hubness_weight, seen)
         anchors = list(dict.fromkeys(samples.places(np.concatenate(shortlists))))
         candidates += _rescore(samples, query, anchors, by_video=by_video)
-        candidates.sort(key=lambda moment: (-moment.score, moment.start_seconds))
+        # The same footage in several videos ties. Their content decides, not the order in which they were indexed.
+        candidates.sort(key=lambda m: (-m.score, m.start_seconds, m.end_seconds, content_of(m.pass_id)))
         distinct, spare = (_best_of_each(candidates), []) if by_video else _sort_out(candidates, k)
         if len(distinct) >= k or len(shortlists[0]) < count:
             break

@@ -16,6 +16,7 @@ from kinodex.store.videos import Scope, Videos
 # FAISS's cosines are rough and it knows nothing of hubness, so for each it is asked for this many times more.
 _OVERSAMPLING = 4
 _MOST_PAGES = 64
+_TIE, _MOST_WITH_TIES = 1e-6, 8
 
 
 class VectorIndex:
@@ -38,7 +39,7 @@ class VectorIndex:
     def nearest(
         self, queries: Floats, count: int, scope: Scope, hubness_weight: float = 0.0, skip_passes: Sequence[int] = ()
     ) -> list[Ids]:
-        """For each of [queries, width], up to `count` sample ids by cosine less weighted hubness, best first."""
+        """For each of [queries, width], about `count` sample ids by cosine less weighted hubness, best first."""
         with self._lock:
             self._refresh(scope)
             compressed, pages, allowed = self._compressed, list(self._pages), self._allowed
@@ -83,6 +84,7 @@ def _modified(file: Path) -> int | None:
 
 
 def _best(scores: NDArray[np.float64], ids: Ids, count: int) -> Ids:
-    top = np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
-    top = top[np.isfinite(scores[top])]
-    return ids[top[np.argsort(-scores[top], kind="stable")]]
+    """Whatever ties with the last is kept too, within reason: ids follow the order of indexing, which must not show."""
+    least = np.partition(scores, -count)[-count] - _TIE if count < len(scores) else -np.inf
+    top = np.flatnonzero(scores > least)
+    return ids[top[np.argsort(-scores[top].round(5), kind="stable")[: _MOST_WITH_TIES * count]]]

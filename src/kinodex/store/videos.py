@@ -81,6 +81,10 @@ class Videos:
     def any_searchable(self) -> bool:
         return bool(self._query("SELECT 1 FROM files WHERE video_id IS NOT NULL LIMIT 1"))
 
+    def content_of(self, pass_id: int) -> bytes:
+        """Something to sort by that is the same in any library that holds the video."""
+        return self._query("SELECT sampled_digest FROM videos WHERE id = ?", self.video_of(pass_id))[0][0]
+
     def video_of(self, pass_id: int) -> int:
         return self._query("SELECT video_id FROM passes WHERE id = ?", pass_id)[0][0]
 
