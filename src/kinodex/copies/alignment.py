@@ -44,6 +44,11 @@ class Alignment:
     plain_share: float
     """How much of the source's picture is one flat tone, as behind a title."""
 
+    @property
+    def may_carry_on(self) -> bool:
+        """Whether its movement agrees, or there is too little of it to tell."""
+        return self.agreement > 0.5 or self.moving_seconds < 0.5
+
 
 def align(
     source: Track,

@@ -26,7 +26,7 @@ _DENSE_PER_SECOND, _AMPLE = 2.5, 5
 class Lead(NamedTuple):
     copy_seconds: float
     still: Callable[[], Still]
-    """The copy's picture then, which most leads never need."""
+    """The copy's picture then, read only if the lead is checked."""
     pass_id: int
     sample_id: int
     start_seconds: float
@@ -55,7 +55,7 @@ class Matcher:
         self._film, start, end = film, float(film.seconds[0]), float(film.seconds[-1])
         for match in self._earlier:
             before = match.alignment
-            if before.copy_end > start - _SLACK_SECONDS and (before.agreement > 0.5 or before.moving_seconds < 0.5):
+            if before.copy_end > start - _SLACK_SECONDS and before.may_carry_on:
                 low, high = sorted(before.line.in_source(np.array([start, end])).tolist())
                 line = before.line._replace(
                     copy_seconds=start, source_seconds=float(before.line.in_source(np.array(start)))

@@ -98,7 +98,8 @@ def continues(earlier: Match, later: Match) -> bool:
         earlier.pass_id == later.pass_id
         and after.copy_start - before.copy_end < _BRIDGED_SECONDS
         and bool(abs(before.line.in_source(seam) - after.line.in_source(seam)) < _SAME_LINE_SECONDS)
-        and all(found.agreement > 0.5 or found.moving_seconds < 0.5 for found in (before, after))
+        and before.may_carry_on
+        and after.may_carry_on
     )
 
 
