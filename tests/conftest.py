@@ -1,7 +1,10 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
+from functools import cache as cache_results
+from pathlib import Path
 
 import footage
 import pytest
@@ -24,8 +27,6 @@ def real_model():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """Makes and prepares a checkpoint of a kind, and removes its export afterwards."""
-    import shutil
-
     import tiny_models
 
     made, exports = {}, []
@@ -40,6 +41,22 @@ def tiny_model(tmp_path_factory):
     for export in exports:
         shutil.rmtree(export)
         export.with_suffix(".lock").unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """Makes a deeper checkpoint, which is not prepared."""
+    import tiny_models
+
+    return cache_results(lambda kind, layers: Path(tiny_models.save(kind, tmp_path_factory.mktemp(kind), layers)))
+
+
+@pytest.fixture
+def own_cache(tmp_path, tiny_model, monkeypatch):
+    """A cache for the exports and workspaces that a test makes, which starts with the tiny model's."""
+    export = cache.prepare(tiny_model())
+    monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
+    shutil.copytree(export, tmp_path / "cache/models" / export.name)
 
 
 @pytest.fixture
@@ -77,3 +94,19 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Starts `kinodex serve` on a free port, and gives its address."""
+    servers = []
+
+    def start(library, env=None):
+        command = [sys.executable, "-m", "kinodex", "serve", "--port", "0", "--library", str(library), "--json"]
+        servers.append(subprocess.Popen(command, stdout=subprocess.PIPE, env=env))
+        return json.loads(servers[-1].stdout.readline())["url"]
+
+    yield start
+    for server in servers:
+        server.terminate()
+        server.communicate(timeout=30)

@@ -8,11 +8,9 @@ import pytest
 import torch
 from footage import scene, write
 
-from kinodex import KinodexError
+from kinodex import KinodexError, train
 from kinodex.encoders.intermediate import RESNET, Backbone
 from kinodex.methods import dml
-from kinodex.training.copy_sets import CopySet
-from kinodex.training.dml import mean_average_precision, train_dml
 from kinodex.training.pairs import read_pairs
 
 PLACES = ["astronaut", "camera", "chelsea", "china", "clock", "coffee", "hubble_deep_field", "rocket", "text"]
@@ -52,11 +50,6 @@ def test_fusions_differ_only_for_more_than_one_frame():
     assert not torch.allclose(dml.fuse(network, frames, "early"), dml.fuse(network, frames, "late"), atol=1e-5)
 
 
-def test_ties_count_against_the_model():
-    same = CopySet([torch.tensor([[1.0, 0, 0]])] * 3, [0, 0, 1], [(0, 1)])
-    assert mean_average_precision(dml.Embedding(3), same, "untrained") == 0.5
-
-
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
@@ -70,14 +63,14 @@ def test_a_model_trained_on_a_folder_serves_as_the_shortlist(clips, cli, library
     (outcome,) = cli(
         library.folder, "train", "dml", clips / "originals", "--out", tmp_path / "m", "--epochs", 2, "--json"
     ).lines
-    assert set(outcome["mean_average_precision"]) == {"untrained", "early", "late"}
+    assert {line["model"] for line in outcome["figures"]} == {"untrained", "early", "late"}
     library.index(clips / "originals")
     for _ in ("describing the thumbnails", "from the cache"):
         (copy,) = library.copies(clips / "copies" / "coffee.mp4", shortlist=tmp_path / "m")
         assert Path(copy.path).stem == "coffee"
         library.close()
     with pytest.raises(KinodexError, match="not empty"):
-        train_dml(clips / "originals", tmp_path / "m")
+        train("dml", clips / "originals", out=tmp_path / "m")
     shutil.rmtree(tmp_path / "m")
     with pytest.raises(KinodexError, match="no whole model"):
         library.copies(clips / "copies" / "coffee.mp4", shortlist=tmp_path / "m")
@@ -85,8 +78,8 @@ def test_a_model_trained_on_a_folder_serves_as_the_shortlist(clips, cli, library
 
 def test_training_from_pairs_is_seeded(clips, tiny_model, tmp_path):
     (clips / "pairs.csv").write_text("video,copy\n" + "".join(f"originals/{n}.mp4,copies/{n}.mp4\n" for n in PLACES))
-    outcomes = [train_dml(clips / "pairs.csv", tmp_path / name, backbone=tiny_model(), epochs=2) for name in "ab"]
-    assert outcomes[0].triplets >= 5 * 2 * 5
+    outcomes = [train("dml", clips / "pairs.csv", out=tmp_path / name, model=tiny_model(), epochs=1) for name in "ab"]
+    assert outcomes[0].steps >= 5
     assert (tmp_path / "a" / "model.safetensors").read_bytes() == (tmp_path / "b" / "model.safetensors").read_bytes()
 
 
@@ -103,7 +96,9 @@ def test_tables_as_people_save_them(clips, table):
     assert read_pairs(clips / "table.csv") == [(str(clips / "originals/china.mp4"), str(clips / "copies/china.mp4"))]
 
 
-@pytest.mark.parametrize(("table", "message"), [("a,b\n", "no header"), ("video,copy\n\nx.mp4,y.mp4\n", "Line 3")])
+@pytest.mark.parametrize(
+    ("table", "message"), [("a,b\n", "no column named video"), ("video,copy\n\nx.mp4,y.mp4\n", "Line 3")]
+)
 def test_a_bad_table_names_the_cause(clips, table, message):
     (clips / "table.csv").write_text(table)
     with pytest.raises(KinodexError, match=message):

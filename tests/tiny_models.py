@@ -10,19 +10,23 @@ LAYERS = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "
 CONFIGS = {"clip": transformers.CLIPConfig, "siglip": transformers.SiglipConfig, "siglip2": transformers.Siglip2Config}
 
 
-def save(kind, folder):
+def save(kind, folder, layers=1):
     tokens = ["<pad>", "<unk>", *string.ascii_lowercase, "<end>"]
     end = len(tokens) - 1
     letters = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, [], unk_token="<unk>"))
     letters.pre_tokenizer = pre_tokenizers.Whitespace()
     letters.post_processor = processors.TemplateProcessing(single="$A <end>", special_tokens=[("<end>", end)])
     transformers.PreTrainedTokenizerFast(tokenizer_object=letters, pad_token="<pad>").save_pretrained(folder)
-    text = {"vocab_size": len(tokens), "max_position_embeddings": 24, "eos_token_id": end, "bos_token_id": 1}
+    text = {"vocab_size": len(tokens), "max_position_embeddings": 48, "eos_token_id": end, "bos_token_id": 1}
     vision = {"patch_size": 16} | ({"num_patches": 16} if kind == "siglip2" else {"image_size": 64})
     extra = {"projection_dim": 32} if kind == "clip" else {}
     torch.manual_seed(0)
-    config = CONFIGS[kind](text_config=LAYERS | text, vision_config=LAYERS | vision, **extra)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    config = CONFIGS[kind](
+        text_config=LAYERS | text, vision_config=LAYERS | vision | {"num_hidden_layers": layers}, **extra
+    )
+    model = transformers.AutoModel.from_config(config)
+    model.logit_scale.data.fill_(2.5)
+    model.save_pretrained(folder)
     processor = transformers.CLIPImageProcessorPil if kind == "clip" else transformers.SiglipImageProcessorPil
     processor().save_pretrained(folder)
     return str(folder)

@@ -7,10 +7,14 @@ if TYPE_CHECKING:
     from kinodex.copies.results import Copy as Copy
     from kinodex.copies.results import Duplicates as Duplicates
     from kinodex.errors import KinodexError as KinodexError
+    from kinodex.evaluation.evaluate import evaluate as evaluate
+    from kinodex.export.selection import Selection as Selection
     from kinodex.indexing.report import FileStatus as FileStatus
     from kinodex.indexing.report import IndexReport as IndexReport
     from kinodex.library import Library as Library
+    from kinodex.methods.rescorer import Rescorer as Rescorer
     from kinodex.search.hits import Hit as Hit
+    from kinodex.training.train import train as train
 
 # Imported on first use, because every decoding worker imports this package and needs none of them.
 _HOMES = {
@@ -21,6 +25,10 @@ _HOMES = {
     "IndexReport": "indexing.report",
     "KinodexError": "errors",
     "Library": "library",
+    "Selection": "export.selection",
+    "Rescorer": "methods.rescorer",
+    "evaluate": "evaluation.evaluate",
+    "train": "training.train",
 }
 __all__ = list(_HOMES)
 

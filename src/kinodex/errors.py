@@ -13,5 +13,9 @@ class UnsuitableError(UnreadableError):
     """A file is sound, but holds nothing that Kinodex can use."""
 
 
+class NotFoundError(KinodexError):
+    """The library has no such video or thumbnail."""
+
+
 class LibraryBusyError(KinodexError):
     """Another process is writing to the library."""

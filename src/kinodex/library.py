@@ -1,29 +1,44 @@
 """The facade: everything that Kinodex does, as methods of one object."""
 
+import logging
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import platformdirs
 from PIL import Image
 
+from kinodex import extras
 from kinodex.copies.results import Copy, Duplicates
+from kinodex.encoders import DEFAULT_CAPTIONER, DEFAULT_MODEL, DEFAULT_PROMPT, DEFAULT_SPEECH_MODEL
 from kinodex.encoders.checkpoints import canonical_name
 from kinodex.encoders.model import Model
-from kinodex.errors import KinodexError, LibraryBusyError
+from kinodex.errors import KinodexError, LibraryBusyError, UnreadableError
+from kinodex.export.files import new_file
+from kinodex.export.formats import check_target, export
+from kinodex.export.selection import Selection
 from kinodex.indexing import prune, run
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.report import FileStatus, IndexReport
 from kinodex.indexing.scan import scan
 from kinodex.indexing.status import statuses
 from kinodex.indexing.writer import BEING_WRITTEN
+from kinodex.media import places
 from kinodex.media.types import EFFORTS, EffortName
 from kinodex.search import filters
-from kinodex.search.hits import Hit, find_hits
+from kinodex.search.describe import Passage, RankedCaption, Step, profile, rank_captions, stored_video, timeline
+from kinodex.search.hits import Hit, IndexedVideo, indexed_video
 from kinodex.search.query import check_text, encode_query
+from kinodex.search.searcher import Searcher
 from kinodex.store import Store
+from kinodex.store.merging import MergeReport, merge
+from kinodex.store.samples import SampleRows
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
 
@@ -33,6 +48,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 MAX_HITS = 10_000
+_log = logging.getLogger(__name__)
 
 
 class Library:
@@ -40,8 +56,8 @@ class Library:
 
     def __init__(self, folder: PathLike | None = None) -> None:
         chosen = folder or os.environ.get("KINODEX_LIBRARY") or platformdirs.user_data_path("kinodex") / "library"
-        self.folder = Path(_absolute(chosen))
-        self._store = Store(self.folder)
+        self.folder = Path(absolute(chosen))
+        self.store = Store(self.folder)
         self._decoder = QueryDecoder()
         self._lock = threading.Lock()
         self._model: Model | None = None
@@ -56,55 +72,62 @@ class Library:
 
     def close(self) -> None:
         self._decoder.close()
-        self._store.database.close()
+        self.store.database.close()
         self._model = self._index = self._kept_shortlist = None
 
     @property
     def model_name(self) -> str | None:
         """The model that the library is searched with. None until something is indexed."""
-        return self._store.model_name
+        return self.store.model_name
 
     def index(
         self,
         *paths: Paths,
         effort: EffortName | None = None,
         model: PathLike | None = None,
+        speech: bool | PathLike = False,
+        narrate: bool | PathLike = False,
+        prompt: str | None = None,
+        narration: PathLike | None = None,
+        ray: str | None = None,
         on_progress: Callable[[IndexReport], None] = lambda _: None,
     ) -> IndexReport:
         """Index what is new or changed in these files and folders; with none, in all that were indexed before.
 
         New videos get `effort`, or `balanced`; videos indexed with less are done again only if it is given.
         Another `model` re-encodes the whole library. Files that cannot be read are listed in the report.
+        `speech` and `narrate` are True, or the model to use. `narration` is a file of captions in NarVid's format,
+        and `ray` a cluster's address.
         """
         if effort is not None and effort not in EFFORTS:
             raise KinodexError(f"There is no effort {effort!r}. Choose {', '.join(EFFORTS)}.")
         roots = self._existing(paths)
-        if not paths and not self._store.files.roots():
+        if not paths and not self.store.files.roots():
             raise KinodexError("There is nothing to index. Name a file or folder.")
-        return run.index(
-            self._store,
-            roots if paths else None,
-            model_name=None if model is None else canonical_name(model),
-            effort=EFFORTS[effort] if effort else None,
-            load_model=self._load_model,
-            on_progress=on_progress,
+        options = run.Options(
+            EFFORTS[effort] if effort else None,
+            None if model is None else canonical_name(model),
+            _model_for(speech, DEFAULT_SPEECH_MODEL),
+            _model_for(narrate, DEFAULT_CAPTIONER),
+            prompt or DEFAULT_PROMPT,
+            None if narration is None else Path(absolute(narration)),
+            ray,
         )
+        return run.index(self.store, roots if paths else None, options, self._load_model, on_progress)
 
-    def watch(
-        self,
-        *paths: Paths,
-        effort: EffortName | None = None,
-        stop: threading.Event | None = None,
-        on_progress: Callable[[IndexReport], None] = lambda _: None,
-    ) -> Iterator[IndexReport]:
-        """Index these folders again whenever they change, until `stop` is set. Yields a report each time."""
+    def watch(self, *paths: Paths, stop: threading.Event | None = None, **options: Any) -> Iterator[IndexReport]:
+        """Index these folders again whenever they change, until `stop` is set. `options` are `index`'s."""
         from kinodex.indexing.watch import changes
 
-        roots = self._existing(paths) or self._store.files.roots()
+        roots = self._existing(paths) or self.store.files.roots()
+        if url := next(filter(places.is_url, roots), None):
+            raise KinodexError(
+                f"Cannot watch {url}. Name folders on this machine, and run `index` on URLs now and then."
+            )
         unfinished = False
         for _ in changes(roots, lambda: unfinished, stop or threading.Event()):  # noqa: B023
             try:
-                report = self.index(filter(os.path.exists, roots), effort=effort, on_progress=on_progress)
+                report = self.index(filter(os.path.exists, roots), **options)
             except LibraryBusyError:
                 unfinished = True
                 continue
@@ -118,6 +141,7 @@ class Library:
         *,
         image: PathLike | Image.Image | None = None,
         clip: PathLike | None = None,
+        like: Hit | int | None = None,
         k: int = 10,
         by: Literal["moment", "video"] = "moment",
         without: str | Iterable[str] = (),
@@ -125,14 +149,16 @@ class Library:
         until: filters.When | None = None,
         min_duration: float | str | None = None,
         max_duration: float | str | None = None,
+        explain: bool = False,
     ) -> list[Hit]:
         """The `k` moments or videos that best match a sentence, a picture, a clip, or several of them together.
 
+        `like` is a hit, or its `thumbnail_id`, to find more of. Words in quotes must be said, subtitled or in a name.
         `paths` keeps to some files and folders, and `without` pushes down what shows something else as well.
         Dates, both inclusive, are those of recording, or else of the file's last change. Durations are the video's.
         """
         unwanted = [without] if isinstance(without, str) else list(without)
-        wanted = [] if text is None and (image is not None or clip is not None) else [text or ""]
+        wanted = [] if text is None and (image, clip, like) != (None, None, None) else [text or ""]
         for words in wanted + unwanted:
             check_text(words)
         if not 1 <= k <= MAX_HITS:
@@ -146,13 +172,76 @@ class Library:
             None if min_duration is None else filters.seconds(min_duration),
             None if max_duration is None else filters.seconds(max_duration),
         )
-        with self._store.database.snapshot():
+        with self.store.database.snapshot():
             model, index = self._searchable()
-            picture = image if image is None or isinstance(image, Image.Image) else _absolute(image)
+            picture = image if image is None or isinstance(image, Image.Image) else absolute(image)
+            look = None if like is None else self.store.samples.vector(_thumbnail_id(like), index.encoder)
             query = encode_query(
-                model, self._decoder, text, picture, None if clip is None else _absolute(clip), unwanted
+                model, self._decoder, text, picture, None if clip is None else absolute(clip), look, unwanted
             )
-            return find_hits(self._store, index, model, query, scope, k, by_video=by == "video")
+            return Searcher(self.store, index, model).hits(query, scope, k, by_video=by == "video", explain=explain)
+
+    def export(self, hits: Sequence[Hit | Selection], to: PathLike, *, handles: float = 0.0) -> list[str]:
+        """Write a timeline, contact sheet or table, by the ending of `to`; or clips, if it is a folder or has none.
+
+        `handles` are seconds to add at each end of a clip. Nothing is overwritten. Returns the files written.
+        """
+        given = [replace(hit, path=absolute(hit.path)) for hit in hits]
+        with self.store.database.snapshot():
+            return export(self.store, given, Path(absolute(to)), handles)
+
+    def export_vectors(self, to: PathLike, *paths: Paths) -> str:
+        """Write every sample of the library, or of the videos below `paths`, to a Parquet file."""
+        if check_target(target := Path(absolute(to))) != ".parquet":
+            raise KinodexError(f"Vectors are written as Parquet. End the name {to} in .parquet.")
+        from kinodex.export.vectors import write_vectors
+
+        with self.store.database.snapshot():
+            scope = Scope(tuple(self._existing(paths, or_known=True)))
+            if not (videos := self.store.videos.passes_in(scope, self.store.encoder)):
+                raise KinodexError("No indexed video is there to export. `kinodex status` lists what is indexed.")
+            with new_file(target) as file:
+                write_vectors(self.store, ((self.video(video_id), 0, math.inf) for video_id in sorted(videos)), file)
+        return str(target)
+
+    def describe(self, path: PathLike, *, quick: bool = False) -> list[Passage]:
+        """A timeline of what a video shows and says. The library is left as it is.
+
+        `quick` runs no captioner and no speech model, and gives labels and whatever words are already known.
+        """
+        speech = not quick and extras.is_installed("speech")
+        if not (quick or speech):
+            _log.warning("Speech is left out. %s", extras.advice("speech"))
+        with self._holding(path, speech=speech, narrate=not quick) as (store, model, video_id, rows):
+            return timeline(store, model, video_id, rows)
+
+    def rank_captions(self, path: PathLike, captions: Iterable[str]) -> list[RankedCaption]:
+        """Sentences or labels by how well they suit a video, best first."""
+        texts = [captions] if isinstance(captions, str) else list(captions)
+        for text in texts or [""]:
+            check_text(text)
+        with self._holding(path, speech=False, narrate=False) as (store, model, _, rows):
+            return rank_captions(store, model, rows, texts)
+
+    def profile(self, video_id: int, text: str | None = None, *, like: Hit | int | None = None) -> list[Step]:
+        """How well each sample of an indexed video matches a sentence or a hit, from its start to its end."""
+        if text is not None:
+            check_text(text)
+        with self.store.database.snapshot():
+            model, index = self._searchable()
+            look = None if like is None else self.store.samples.vector(_thumbnail_id(like), index.encoder)
+            asked = text is not None or look is not None
+            query = encode_query(model, self._decoder, text, None, None, look, []) if asked else None
+            return profile(self.store, self.video(video_id).id, query)
+
+    def video(self, video: int | PathLike) -> IndexedVideo:
+        """By its id, or by one of its paths."""
+        with self.store.database.snapshot():
+            return indexed_video(self.store, video if isinstance(video, int) else absolute(video))
+
+    def merge(self, *others: PathLike) -> MergeReport:
+        """Add what other libraries of the same encoder hold. They are only read."""
+        return merge(self.store, [Path(absolute(other)) for other in others])
 
     def copies(self, path: PathLike, *, all: bool = False, shortlist: PathLike | None = None) -> list[Copy]:
         """Which stretches of a video come from which stretches of the library, best first.
@@ -162,16 +251,16 @@ class Library:
         from kinodex.copies.finder import copies_of
 
         (query,) = self._existing([path])
-        with self._store.database.snapshot():
-            return copies_of(query, self._store, self._decoder, self._shortlist(shortlist), rejected=all)
+        with self.store.database.snapshot():
+            return copies_of(query, self.store, self._decoder, self._shortlist(shortlist), rejected=all)
 
     def duplicates(self, *paths: Paths, on_progress: Callable[[int, int], None] = lambda *_: None) -> list[Duplicates]:
         """Groups of copies among the indexed videos, or among those below `paths`. Nothing is deleted."""
         from kinodex.copies.finder import Comparer
 
-        with self._store.database.snapshot():
+        with self.store.database.snapshot():
             self._require_videos()
-            return Comparer(self._store, self._decoder, on_progress).duplicates(self._existing(paths, or_known=True))
+            return Comparer(self.store, self._decoder, on_progress).duplicates(self._existing(paths, or_known=True))
 
     def leaks(
         self, paths: Paths, against: Paths, *, on_progress: Callable[[int, int], None] = lambda *_: None
@@ -180,29 +269,29 @@ class Library:
         from kinodex.copies.finder import Comparer
 
         ours, theirs = (self._existing([side], or_known=True) for side in (paths, against))
-        with self._store.database.snapshot():
+        with self.store.database.snapshot():
             self._require_videos()
-            return Comparer(self._store, self._decoder, on_progress).leaks(ours, theirs)
+            return Comparer(self.store, self._decoder, on_progress).leaks(ours, theirs)
 
     def report(self, results: Sequence[Copy | Duplicates]) -> str:
         """A self-contained HTML page of what `copies`, `duplicates` or `leaks` found."""
         from kinodex.copies.glimpses import Glimpses
         from kinodex.copies.report import render
 
-        with self._store.database.snapshot():
-            return render(results, Glimpses(self._store, self._decoder))
+        with self.store.database.snapshot():
+            return render(results, Glimpses(self.store, self._decoder))
 
     def videos_in(self, *paths: Paths) -> list[str]:
         """The files that `index` would open, whether or not they are in the library."""
         return [record.path for record in scan(self._existing(paths)) if record.state is None]
 
-    def thumbnail(self, hit: Hit) -> bytes:
-        """A square JPEG of the hit's best frame. It needs no access to the video."""
-        return self._store.samples.thumbnail(hit.thumbnail_id).jpeg
+    def thumbnail(self, hit: Hit | int) -> bytes:
+        """A square JPEG of a hit's best frame, or of a `thumbnail_id`. It needs no access to the video."""
+        return self.store.samples.thumbnail(_thumbnail_id(hit)).jpeg
 
     def status(self, *paths: Paths) -> list[FileStatus]:
         """The state of every file that the library knows, or of those below `paths`."""
-        return statuses(self._store, self._existing(paths, or_known=True))
+        return statuses(self.store, self._existing(paths, or_known=True))
 
     def prune(
         self, *paths: Paths, unplugged: bool = False, confirm: Callable[[list[FileStatus]], bool] = lambda _: True
@@ -215,53 +304,74 @@ class Library:
         folders = self._existing(paths, or_known=True)
         if paths and not folders:
             return []
-        gone = prune.forgettable(self._store, folders, unplugged=unplugged or bool(folders))
-        if not (gone or self._store.videos.leftovers(self._store.encoder)) or not confirm(list(gone.values())):
+        gone = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
+        if not (gone or self.store.videos.leftovers(self.store.encoder)) or not confirm(list(gone.values())):
             return []
-        with self._store.database.writing():
+        with self.store.database.writing():
             # A drive may have come back while the question stood.
-            still = prune.forgettable(self._store, folders, unplugged=unplugged or bool(folders))
+            still = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
             gone = {record: status for record, status in gone.items() if record in still}
-            prune.forget(self._store, list(gone))
+            prune.forget(self.store, list(gone))
         return list(gone.values())
 
     def check(self) -> list[str]:
         """Read the whole library and list what is wrong with it. If nothing is, rebuild its caches."""
-        problems = self._store.database.problems()
-        if not problems and self._store.encoder:
-            with self._store.database.writing():
-                self._store.update_caches(rebuild=True)
+        problems = self.store.database.problems()
+        if not problems and self.store.encoder:
+            with self.store.database.writing():
+                self.store.update_caches(rebuild=True)
         return problems
+
+    @contextmanager
+    def _holding(
+        self, path: PathLike, *, speech: bool, narrate: bool
+    ) -> Iterator[tuple[Store, Model, int, SampleRows]]:
+        """A store that holds the video with the words wanted: ours if it does, and otherwise one made for it."""
+        (file,) = self._existing([path], or_known=True)
+        if os.path.isdir(file):
+            raise KinodexError(f"{path} is a folder. Name one video.")
+        wanted = {kind for kind, asked in (("speech", speech), ("narration", narrate)) if asked}
+        with self.store.database.snapshot():
+            if held := stored_video(self.store, file, wanted):
+                yield self.store, self._searchable()[0], *held
+                return
+        name = self.model_name or DEFAULT_MODEL
+        with TemporaryDirectory() as folder, Library(folder) as scratch:
+            scratch._model = model = self._load_model(name)
+            problems = scratch.index(file, model=name, speech=speech, narrate=narrate).problems
+            if not (held := stored_video(scratch.store, file, set())):
+                raise UnreadableError(f"Cannot read {path}: {problems[0].reason}.")
+            yield scratch.store, model, *held
 
     def _shortlist(self, trained: PathLike | None) -> "Shortlist":
         """Kept until the library changes."""
         from kinodex.copies.shortlist import SearchShortlist
 
         self._require_videos()
-        key = (trained, self._store.database.setting("revision"))
+        key = (trained, self.store.database.setting("revision"))
         if (kept := self._kept_shortlist) is None or kept[0] != key:
             if trained is None:
-                kept = key, SearchShortlist(*self._searchable(), self._store.samples)
+                kept = key, SearchShortlist(*self._searchable(), self.store.samples)
             else:
                 from kinodex.copies.trained_shortlist import TrainedShortlist
 
-                kept = key, TrainedShortlist(Path(_absolute(trained)), self._store)
+                kept = key, TrainedShortlist(Path(absolute(trained)), self.store)
             self._kept_shortlist = kept
         return kept[1]
 
     def _require_videos(self) -> None:
-        if not self._store.videos.any_searchable():
+        if not self.store.videos.any_searchable():
             raise KinodexError(f"The library {self.folder} has no videos. Add some with `kinodex index FOLDER`.")
 
     def _searchable(self) -> tuple[Model, VectorIndex]:
         self._require_videos()
-        name, encoder = self._store.model_name or "", self._store.encoder
+        name, encoder = self.store.model_name or "", self.store.encoder
         model = self._load_model(name, encoder)
         if model.card.fingerprint != encoder:
             raise KinodexError(f"The weights of {name} have changed. Run `kinodex index` to encode the library again.")
         with self._lock:
             if self._index is None or self._index.encoder != encoder:
-                self._index = VectorIndex(self._store.database, encoder)
+                self._index = VectorIndex(self.store.database, encoder)
             return model, self._index
 
     def _load_model(self, name: str, encoder: str | None = None) -> Model:
@@ -278,13 +388,28 @@ class Library:
         for path in paths:
             if not os.fspath(path):
                 raise KinodexError("A path is empty. Name a file or folder.")
-            if not os.path.exists(_absolute(path)) and not (or_known and self._store.files.below([_absolute(path)])):
-                raise KinodexError(f"{path} does not exist. Check its spelling, and that its drive is connected.")
-        return [_absolute(path) for path in paths]
+            if not (or_known and self.store.files.any_below(absolute(path))):
+                places.require(absolute(path))
+        return [absolute(path) for path in paths]
 
 
-def _absolute(path: PathLike) -> str:
+def _model_for(choice: bool | PathLike, default: str) -> str | None:
+    return (default if choice else None) if isinstance(choice, bool) else canonical_name(choice)
+
+
+def _thumbnail_id(hit: Hit | int) -> int:
+    return hit if isinstance(hit, int) else hit.thumbnail_id
+
+
+def absolute(path: PathLike) -> str:
     """Folders are known by their real paths. A link to a file keeps its own name."""
+    try:
+        if b"\0" in os.fsencode(path):
+            raise ValueError
+    except ValueError:
+        raise KinodexError(f"{os.fspath(path)!r} cannot be the name of a file.") from None
+    if places.is_url(os.fspath(path)):
+        return places.checked_url(os.fspath(path))
     expanded = os.path.expanduser(path)
     if os.path.isdir(expanded):
         return os.path.realpath(expanded)

@@ -1,8 +1,18 @@
-"""Times, sizes and file names as a person reads them."""
+"""Words, times, sizes and file names as a person reads them."""
 
+import re
 import unicodedata
 from collections.abc import Sized
+from pathlib import Path
 
+from kinodex.errors import KinodexError
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# Apostrophes, and the commas of 1,000.
+_INSIDE_WORDS = re.compile("['\u2019\u02bc]|(?<=\\d),(?=\\d{3})")
+# Thai, Lao, Burmese, Khmer, kana and Han.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_RUN_TOGETHER = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
 _DIRECTION_OVERRIDES = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -13,6 +23,31 @@ def printable(text: str) -> str:
 
 def _could_mislead(character: str) -> bool:
     return unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") or character in _DIRECTION_OVERRIDES
+
+
+def terms(text: str) -> list[str]:
+    """Words without case, accents or punctuation. Scripts that use no spaces give a term for each character."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.encode(errors="replace").decode().casefold()))
+    spaced = _UNSPACED.sub(r" \g<0> ", _INSIDE_WORDS.sub("", unicodedata.normalize("NFC", plain)))
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in spaced).split()
+
+
+def name_terms(name: str) -> list[str]:
+    """Its terms as written, and again with `BeachDay2` taken apart."""
+    whole, apart = terms(name), terms(_RUN_TOGETHER.sub(" ", name))
+    return whole if whole == apart else whole + apart
+
+
+def read_text(file: Path) -> str:
+    try:
+        text = file.expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise KinodexError(f"Cannot read {file}: {error.strerror}. Check its spelling.") from error
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise KinodexError(f"{file} is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 def clock(seconds: float) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kinodex.cli import copies, doctor, index, search, train, upkeep
+from kinodex.cli import copies, describe, doctor, index, research, search, serve, upkeep
 from kinodex.cli.options import Context, JsonOption, LibraryOption, Settings
 from kinodex.cli.output import say
 from kinodex.errors import KinodexError
@@ -18,12 +18,17 @@ for command in (
     index.index,
     copies.copies,
     copies.duplicates,
-    train.train,
+    describe.describe,
+    serve.serve,
+    research.train,
     upkeep.status,
     upkeep.prune,
+    upkeep.merge,
+    upkeep.export,
     doctor.doctor,
 ):
     app.command()(command)
+app.command("eval")(research.evaluate)
 
 
 def _print_version(asked: bool) -> None:

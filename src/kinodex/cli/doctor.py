@@ -8,7 +8,8 @@ import typer
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, show
 from kinodex.encoders import DEFAULT_MODEL, cache, cpu
-from kinodex.encoders.card import Card
+from kinodex.encoders.card import CARD_FILE, Card
+from kinodex.encoders.model import towers_of
 from kinodex.errors import LibraryBusyError
 from kinodex.library import Library
 
@@ -19,7 +20,8 @@ def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption 
 
     opened, as_json = begin(context, library, as_json)
     name = opened.model_name or DEFAULT_MODEL
-    card = Card.load(cache.prepared_folder(name)) if cache.is_prepared(name) else None
+    prepared = cache.prepared_folder(towers_of(name))
+    card = Card.load(prepared) if (prepared / CARD_FILE).exists() else None
     on_gpu = card and card.accelerator
     health, sound = _health(opened)
     findings = {

@@ -1,11 +1,14 @@
 """Options that every command takes, before its name or after it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from kinodex.errors import KinodexError
 from kinodex.library import Library
+from kinodex.text import read_text
 
 Context = typer.Context
 LibraryOption = Annotated[
@@ -25,3 +28,9 @@ def begin(context: Context, library: str | None, as_json: bool) -> tuple[Library
     """The library, open until the command ends, and whether to print JSON."""
     earlier: Settings = context.obj
     return context.with_resource(Library(library or earlier.library)), as_json or earlier.as_json
+
+
+def read_lines(file: str) -> list[str]:
+    if lines := [line.strip() for line in read_text(Path(file)).splitlines() if line.strip()]:
+        return lines
+    raise KinodexError(f"{file} holds no text. Write a sentence on each line.")

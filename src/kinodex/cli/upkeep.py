@@ -1,4 +1,4 @@
-"""`kinodex status` and `kinodex prune`."""
+"""`kinodex status`, `prune`, `merge` and `export`."""
 
 import sys
 from collections import Counter
@@ -61,3 +61,29 @@ def prune(
         say(f"Kept {counted(kept, 'offline file')}. To forget an unplugged drive, name it or add --unplugged.")
     if as_json:
         print_json(forgotten)
+
+
+def merge(
+    context: Context,
+    others: Annotated[list[str], typer.Argument(metavar="LIBRARY", help="Libraries of the same model.")],
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add what other libraries hold to this one. They are left as they are."""
+    opened, as_json = begin(context, library, as_json)
+    report = opened.merge(*others)
+    say(f"Added {counted(report.added, 'video')} to {opened.folder}; {report.already_there:,} were there already.")
+    if as_json:
+        print_json([report])
+
+
+def export(
+    context: Context,
+    file: Annotated[str, typer.Argument(metavar="FILE.parquet", help="A new file.")],
+    paths: PathsArgument = None,
+    library: LibraryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the library's vectors and their times, or those below each PATH, for a vector store of your own."""
+    opened, _ = begin(context, library, as_json)
+    say(f"Wrote {opened.export_vectors(file, *paths or [])}.")

@@ -30,7 +30,10 @@ def copies_of(path: str, store: Store, decoder: QueryDecoder, shortlist: Shortli
     # A file that is in the library is no source of itself, but its twins are.
     own = [record.video_id for record in store.files.below([path]) if record.video_id and is_current(record)]
     twins = [
-        record.path for video in own for record in store.files.of_video(video) if not _same_file(record.path, path)
+        record.path
+        for video in own
+        for record in store.files.of_video(video)
+        if not _same_file(record.path, path) and (is_current(record) or volumes.presence(record) == "unplugged")
     ]
     own_passes = [done.id for video in own if (done := store.videos.pass_over(video, store.encoder))]
     matcher = find_matches(path, decoder, sources, shortlist, own_passes)

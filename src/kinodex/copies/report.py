@@ -1,14 +1,12 @@
 """A page of matches that needs nothing but itself: frames side by side, and the aligned spans."""
 
-import base64
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import jinja2
 import numpy as np
 
 from kinodex.copies.results import Copy, Duplicates
-from kinodex.text import clock, printable, size
+from kinodex.pages import render_page
 
 _FRAMES = 3
 
@@ -35,13 +33,6 @@ def render(results: Sequence[Copy | Duplicates], glimpse: Glimpser) -> str:
         query = glimpse(copy.query, np.interp(source.seconds or [copy.start], [copy.start, copy.end], ends).tolist())
         return [(copy.query, copy.query_start, copy.query_end, query), (copy.path, copy.start, copy.end, source)]
 
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("kinodex.copies", "."), autoescape=True)
-    pages.filters |= {
-        "clock": clock,
-        "size": size,
-        "printable": printable,
-        "base64": lambda b: base64.b64encode(b).decode(),
-    }
     groups = [result for result in results if isinstance(result, Duplicates)]
     copies = [result for result in results if isinstance(result, Copy)]
-    return pages.get_template("report.html").render(groups=groups, copies=copies, sides=sides)
+    return render_page("kinodex.copies", groups=groups, copies=copies, sides=sides)

@@ -25,7 +25,7 @@ class TrainedShortlist:
         self._describe, self._samples = TrainedDescriptor.load(folder), store.samples
         pages = [(page.id, page.pass_id) for page in store.samples.pages(store.encoder, 0)]
         ids, passes = (np.concatenate(column) for column in zip(*pages, strict=True))
-        reachable = np.isin(passes, store.videos.passes_in(Scope(), store.encoder))
+        reachable = np.isin(passes, list(store.videos.passes_in(Scope(), store.encoder).values()))
         self._ids, self._passes = ids[reachable], passes[reachable]
         self._vectors = self._described(
             store.database.folder / "cache" / f"{TrainedDescriptor.fingerprint(folder)}.dml"

@@ -12,13 +12,13 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-from kinodex.encoders import checkpoints
+from kinodex.encoders import checkpoints, trained
 from kinodex.encoders.card import CARD_FILE
 from kinodex.encoders.cpu import processor_name
 from kinodex.errors import KinodexError
 
 # Raise this when an export made by earlier code would no longer do.
-_RECIPE = 1
+_RECIPE = 2
 _log = logging.getLogger(__name__)
 
 
@@ -26,37 +26,48 @@ def cache_folder() -> Path:
     return Path(os.environ.get("KINODEX_CACHE") or platformdirs.user_cache_path("kinodex"))
 
 
-def prepared_folder(name: str) -> Path:
+def prepared_folder(name: str, part: str = "towers") -> Path:
     """Where the export of a model is, or will be. A change of machine, runtime or local weights moves it."""
-    facts: list[object] = [_RECIPE, name, platform.machine(), processor_name(), version("openvino"), version("torch")]
+    facts: list[object] = [
+        _RECIPE,
+        name,
+        part,
+        platform.machine(),
+        processor_name(),
+        version("openvino"),
+        version("torch"),
+    ]
     if os.path.isabs(name) and os.path.isdir(name):
         files = [*checkpoints.weight_files(Path(name)), *sorted(Path(name).glob("*config.json"))]
         facts += [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        if (config := trained.read_config(name)) and "base" in config:
+            facts.append(prepared_folder(config["base"]).name)
     return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(ascii(facts).encode())
 
 
-def is_prepared(name: str) -> bool:
-    return (prepared_folder(name) / CARD_FILE).exists()
+def prepare(name: str, part: str = "towers", import_path: str | None = None) -> Path:
+    """Download and export a model, unless that has been done. `part` is one that `export` knows.
 
-
-def prepare(name: str) -> Path:
-    """Download and export a model, unless that has been done."""
-    folder = prepared_folder(name)
+    `import_path` is a folder that holds the code of a researcher's own method.
+    """
+    folder = prepared_folder(name, part)
     if (folder / CARD_FILE).exists():
         return folder
     from filelock import FileLock
 
-    checkpoint = checkpoints.fetch(name)
+    checkpoint = checkpoints.fetch(name, part)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / CARD_FILE).exists():
-            _log.info("Preparing %s for this machine. This happens once, and takes about a minute.", name)
+            _log.info("Preparing %s for this machine. This happens once, and takes up to a minute.", name)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             # Another process, so that torch and the gigabytes that exporting needs are gone afterwards.
-            command = [sys.executable, "-P", "-m", "kinodex.encoders.export", str(checkpoint), str(folder)]
+            command = [sys.executable, "-P", "-m", "kinodex.encoders.export", part, str(checkpoint), str(folder)]
             # glibc would otherwise keep a gigabyte of freed tensors.
             env = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**21)}
+            if import_path:
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), import_path]))
             with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, stdout=2, env=env) as export:
                 assert export.stderr
                 complaints = export.stderr.read().decode(errors="replace").strip().splitlines()

@@ -48,6 +48,8 @@ class Card:
     checkpoint: str
     accelerator: str | None
     framing: Framing
+    clip_frames: int | None
+    """How many frames the picture tower takes together, or None if it takes plain pictures."""
     text_format: TextFormat
     picture_precision: Precision
     text_precision: Precision

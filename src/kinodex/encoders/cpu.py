@@ -1,4 +1,4 @@
-"""Running an exported tower on the CPU with OpenVINO."""
+"""Running an exported network on the CPU with OpenVINO."""
 
 import os
 import threading
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from kinodex.media.types import Floats
 
+Arrays = Sequence[NDArray[Any]]
 _FIRST_CALL = threading.Lock()
 
 
@@ -34,10 +35,22 @@ def capabilities() -> list[str]:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """All that this process may run on, or fewer if KINODEX_CORES says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("KINODEX_CORES", "")
+    return min(max(int(asked), 1), cores) if asked.isdecimal() else cores
 
 
-class CpuTower:
+def fastest_floats() -> str:
+    native = capabilities()
+    return "bf16" if "bf16" in native else "f16" if "fp16" in native else "f32"
+
+
+def unit(vectors: NDArray[Any]) -> Floats:
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+
+
+class CpuGraph:
     """Runs one input at a time on each core, so that no core waits for another and no result depends on a batch."""
 
     def __init__(self, graph: Path, floats: str, *, for_one_input: bool = False, keep_compiled: bool = False) -> None:
@@ -46,6 +59,7 @@ class CpuTower:
         settings = {
             "INFERENCE_PRECISION_HINT": floats,
             "NUM_STREAMS": streams,
+            **({"INFERENCE_NUM_THREADS": usable_cores()} if "KINODEX_CORES" in os.environ else {}),
             # The decoders share these cores.
             "ENABLE_CPU_PINNING": False,
             "CACHE_DIR": str(graph.with_name("compiled")) if keep_compiled else "",
@@ -59,12 +73,15 @@ class CpuTower:
         with _FIRST_CALL:
             self._callers.submit(self._infer, blanks).result()
 
-    def __call__(self, inputs: Sequence[Sequence[NDArray[Any]]]) -> Floats:
-        """Unit vectors [count, width] for the tower's arguments, each given without its batch axis. Thread-safe."""
-        vectors = np.array(list(self._callers.map(self._infer, inputs)), np.float32)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    def __call__(self, inputs: Sequence[Arrays]) -> list[Arrays]:
+        """The outputs for each list of arguments. Neither has a batch axis. Thread-safe."""
+        return list(self._callers.map(self._infer, inputs))
 
-    def _infer(self, arguments: Sequence[NDArray[Any]]) -> Floats:
+    def vectors(self, inputs: Sequence[Arrays]) -> Floats:
+        """The first outputs, as unit vectors [count, ..., width]."""
+        return unit(np.array([outputs[0] for outputs in self(inputs)], np.float32))
+
+    def _infer(self, arguments: Arrays) -> Arrays:
         if not hasattr(self._local, "request"):
             self._local.request = self._compiled.create_infer_request()
-        return self._local.request.infer([argument[None] for argument in arguments])[0][0]
+        return [output[0] for output in self._local.request.infer([each[None] for each in arguments]).to_tuple()]

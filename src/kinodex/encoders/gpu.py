@@ -24,8 +24,9 @@ class GpuTower:
         self._tower = load_towers(checkpoint)[0].to(device, torch.float16)
 
     @torch.inference_mode()
-    def __call__(self, inputs: Sequence[Sequence[Pixels]]) -> Floats:
-        """Unit vectors [count, width] for pictures [side, side, 3], each alone in a list of arguments."""
+    def vectors(self, inputs: Sequence[Sequence[Pixels]]) -> Floats:
+        """Unit vectors [count, ..., width] for pictures or clips, each alone in a list of arguments."""
         pictures = torch.from_numpy(np.stack([picture for (picture,) in inputs]))
-        vectors = torch.cat([self._tower(batch.to(self._device)) for batch in pictures.split(_BATCH)])
-        return torch.nn.functional.normalize(vectors.float()).cpu().numpy()
+        batches = pictures.split(max(_BATCH // (self._tower.clip_frames or 1), 1))
+        vectors = torch.cat([self._tower(batch.to(self._device)) for batch in batches])
+        return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()

@@ -1,6 +1,5 @@
 """DML's descriptors, from the intermediate layers of a ResNet or of a search model's picture tower."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +9,11 @@ import numpy as np
 import torch
 import xxhash
 from PIL import Image
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import ResNetModel
 from transformers.utils import logging
 
-from kinodex.encoders import checkpoints, cpu, gpu
+from kinodex.encoders import checkpoints, cpu, gpu, trained
 from kinodex.encoders.towers import load_towers
 from kinodex.errors import KinodexError
 from kinodex.media.fingerprint import full_digest
@@ -28,7 +25,6 @@ RESNET = "microsoft/resnet-50"
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _TAPS = 4
 _BATCH = 16
-_CONFIG_FILE, _WEIGHTS_FILE = "config.json", "model.safetensors"
 
 
 class Backbone:
@@ -38,7 +34,7 @@ class Backbone:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         self.name = name
-        checkpoint = checkpoints.fetch(name, also=("resnet",))
+        checkpoint = checkpoints.fetch(name, "backbone")
         self._device = gpu.accelerator() or "cpu"
         self._half = self._device != "cpu" or "bf16" in cpu.capabilities()
         self._network: Any
@@ -80,28 +76,30 @@ class TrainedDescriptor:
     backbone: Backbone
     network: dml.Embedding
 
-    def save(self, folder: Path, **facts: object) -> None:
-        weights = self.network.state_dict()
-        shapes = [weight.shape for weight in weights.values() if weight.ndim == 2]
-        config = {"method": "dml", "format": 1, "backbone": self.backbone.name, "channels": shapes[0][1]}
-        save_file(weights, folder / _WEIGHTS_FILE)
-        (folder / _CONFIG_FILE).write_text(json.dumps(config | {"widths": [s[0] for s in shapes]} | facts, indent=2))
+    def config(self) -> trained.Config:
+        shapes = [weight.shape for weight in self.network.parameters() if weight.ndim == 2]
+        return {
+            "method": "dml",
+            "backbone": self.backbone.name,
+            "channels": shapes[0][1],
+            "widths": [s[0] for s in shapes],
+        }
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         try:
-            config = json.loads((folder / _CONFIG_FILE).read_bytes())
-            if (config["method"], config["format"]) != ("dml", 1):
-                raise KinodexError(f"{folder} is of another method or a newer format. Upgrade Kinodex, or train again.")
+            config = trained.read_config(folder) or {}
             network = dml.Embedding(config["channels"], config["widths"])
-            network.load_state_dict(load_file(folder / _WEIGHTS_FILE))
-        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+            network.load_state_dict(trained.read_weights(folder))
+        except (KeyError, RuntimeError) as error:
             raise KinodexError(f"{folder} holds no whole model from `kinodex train dml`. Give its folder.") from error
         return cls(Backbone(config["backbone"]), network)
 
     @staticmethod
     def fingerprint(folder: Path) -> str:
-        return xxhash.xxh3_128_hexdigest(full_digest(folder / _CONFIG_FILE) + full_digest(folder / _WEIGHTS_FILE))
+        return xxhash.xxh3_128_hexdigest(
+            full_digest(folder / trained.CONFIG_FILE) + full_digest(folder / trained.WEIGHTS_FILE)
+        )
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> Floats:

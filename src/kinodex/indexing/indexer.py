@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 from kinodex.encoders.cpu import usable_cores
 from kinodex.encoders.model import Model
@@ -20,7 +21,8 @@ from kinodex.store import Store
 from kinodex.store.files import FileRecord
 from kinodex.store.videos import FROM_THUMBNAILS, Pass
 
-Batch = list[tuple[Task, Answer]]
+Batch = list[tuple[str, Answer]]
+"""Answers, each with the path of its job."""
 
 SETTLE_SECONDS = 2.0
 _MOST_WORKERS = 8
@@ -72,7 +74,17 @@ def _is_thorough_enough(done: Pass, effort: Effort | None) -> bool:
 
 
 class Indexer:
-    def __init__(self, store: Store, model: Model, effort: Effort | None, report: IndexReport) -> None:
+    """Decides what each file needs, and commits the answers. `run` does the work between on this machine."""
+
+    def __init__(
+        self,
+        store: Store,
+        model: Model,
+        effort: Effort | None,
+        report: IndexReport,
+        on_progress: Callable[[IndexReport], None],
+    ) -> None:
+        self._on_progress = on_progress
         self._store, self._model, self._effort, self._report = store, model, effort, report
         self._writer = Writer(store, model, report)
         self._tasks: dict[str, Task] = {}
@@ -80,47 +92,44 @@ class Indexer:
         self._twins: dict[bytes, list[FileRecord]] = {}
         """Files that look like one in hand, by its sampled hash. They wait for its full hash."""
 
-    def run(self, pending: list[FileRecord], on_progress: Callable[[IndexReport], None]) -> None:
-        self._report.bytes_total += sum(record.stamp.size for record in pending)
-        self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
+    def run(self, pending: list[FileRecord]) -> None:
+        self.expect(pending)
         cores = usable_cores()
         workers = min(cores, _MOST_WORKERS, len(pending))
         # Two batches are in hand at once, so that the encoder works on while the earlier one is committed.
         batches: deque[tuple[Batch, Future[Floats]]] = deque()
         with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool:
             while self._waiting or self._tasks:
-                while self._waiting and len(self._tasks) < workers + _JOBS_AHEAD:
+                for job in self.jobs(workers + _JOBS_AHEAD):
                     # The last files get more threads, because cores fall idle as the others end.
-                    threads = min(cores // min(workers, len(self._waiting)), _MOST_THREADS)
-                    if task := self._task_for(self._waiting.popleft(), threads):
-                        self._tasks[task.job.path] = task
-                        pool.submit(task.job)
-                    on_progress(self._report)
-                answers = self._gather(pool, _PICTURES_PER_CORE * cores, wait=bool(self._tasks) and not batches)
+                    pool.submit(replace(job, threads=min(cores // min(workers, len(self._waiting) + 1), _MOST_THREADS)))
+                answers = _gather(pool, _PICTURES_PER_CORE * cores, wait=bool(self._tasks) and not batches)
                 if answers:
-                    pictures = [picture for _, answer in answers for picture in fresh_pictures(answer)]
-                    batches.append((answers, encoding.submit(self._model.encode_pictures, pictures)))
+                    clips = [fresh_pictures(answer) for _, answer in answers]
+                    batches.append((answers, encoding.submit(self._model.encode_clips, clips)))
                 if len(batches) > 1 or (batches and not answers):
                     answers, vectors = batches.popleft()
-                    self._write(answers, vectors.result())
-                    on_progress(self._report)
+                    self.write(answers, vectors.result())
 
-    def _gather(self, pool: Pool, enough_pictures: int, *, wait: bool) -> Batch:
-        answers: Batch = []
-        while enough_pictures > 0 and (taken := pool.take(wait=wait and not answers)):
-            job, answer = taken
-            answers.append((self._tasks[job.path], answer))
-            enough_pictures -= len(fresh_pictures(answer))
-        return answers
+    def expect(self, pending: list[FileRecord]) -> None:
+        self._report.begin_stage("Indexing", sum(record.stamp.size for record in pending))
+        self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
 
-    def _write(self, answers: Batch, vectors: Floats) -> None:
-        self._writer.write(answers, vectors)
-        for task, answer in answers:
+    def jobs(self, most_in_hand: int) -> Iterator[Job]:
+        while self._waiting and len(self._tasks) < most_in_hand:
+            if task := self._task_for(self._waiting.popleft()):
+                self._tasks[task.job.path] = task
+                yield task.job
+            self._on_progress(self._report)
+
+    def write(self, answers: Batch, vectors: Floats) -> None:
+        self._writer.write([(self._tasks[path], answer) for path, answer in answers], vectors)
+        for path, answer in answers:
             if not isinstance(answer, Stretch):
-                del self._tasks[task.job.path]
-                self._waiting.extendleft(reversed(self._twins.pop(task.sampled_digest)))
+                self._waiting.extendleft(reversed(self._twins.pop(self._tasks.pop(path).sampled_digest)))
+        self._on_progress(self._report)
 
-    def _task_for(self, record: FileRecord, threads: int) -> Task | None:
+    def _task_for(self, record: FileRecord) -> Task | None:
         """None if the file needs no decoding, or not yet."""
         if unsettled := _seconds_to_settle(record):
             time.sleep(unsettled)
@@ -139,23 +148,35 @@ class Indexer:
         done = self._store.videos.pass_over(video_id, self._model.card.fingerprint) if video_id else None
         if _is_enough(done, self._effort):
             self._report.recognised += 1
-            self._report.bytes_done += record.stamp.size
+            self._report.stage_done += record.stamp.size
             return None
         self._twins[digest] = []
-        record, framing = record._replace(video_id=video_id), self._model.card.framing
+        record, card = record._replace(video_id=video_id), self._model.card
+        # A pair is any two neighbours, but longer clips are spaced as they were in training.
+        even_frames = card.clip_frames if (card.clip_frames or 0) > 2 else None
+        job = Job(record.path, self._effort or EFFORTS["balanced"], card.framing, even_frames=even_frames)
         if done and _is_thorough_enough(done, self._effort):
             effort = next(effort for effort in EFFORTS.values() if effort.rank == done.effort)
-            job = Job(record.path, effort, framing, threads, done.stretches_done, done.seconds_done)
+            job = replace(job, effort=effort, stretches_done=done.stretches_done, seconds_done=done.seconds_done)
             return Task(record, job, digest, done.id, done.seconds_done)
-        return Task(record, Job(record.path, self._effort or EFFORTS["balanced"], framing, threads), digest, None, 0.0)
+        return Task(record, job, digest, None, 0.0)
 
     def _set_aside(self, record: FileRecord) -> None:
         """Note a file that cannot be read for now, unless that would hide what is stored of it."""
         self._report.problems.append(status_of(record))
-        self._report.bytes_done += record.stamp.size
+        self._report.stage_done += record.stamp.size
         if all(old.video_id is None for old in self._store.files.below([record.path])):
             with self._store.database.transaction():
                 self._store.files.put(record)
+
+
+def _gather(pool: Pool, enough_pictures: int, *, wait: bool) -> Batch:
+    answers: Batch = []
+    while enough_pictures > 0 and (taken := pool.take(wait=wait and not answers)):
+        job, answer = taken
+        answers.append((job.path, answer))
+        enough_pictures -= len(fresh_pictures(answer))
+    return answers
 
 
 def _seconds_to_settle(record: FileRecord) -> float:

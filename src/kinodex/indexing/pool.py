@@ -12,10 +12,10 @@ from contextlib import suppress
 from typing import Self
 
 from kinodex.errors import UnreadableError
-from kinodex.media.types import Ending, Job, Stretch
+from kinodex.media.types import AnyJob, Ending, Job, ProtocolJob, Sound, SoundJob, Stretch
 
-Answer = Stretch | Ending | UnreadableError | OSError
-"""A job gives any number of stretches and then one of the others. An OSError is trouble that may pass."""
+Answer = Stretch | Sound | Ending | UnreadableError | OSError
+"""A job gives any number of stretches or sounds and then one of the others. An OSError is trouble that may pass."""
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "kinodex.indexing.worker"]
 PATIENCE_SECONDS = 60.0
@@ -31,7 +31,7 @@ class _Worker:
         self._silent_seconds: float | None = None
         self._hung = False
 
-    def answers(self, job: Job) -> Iterator[Answer]:
+    def answers(self, job: AnyJob) -> Iterator[Answer]:
         try:
             if self._process is None or self._process.poll() is not None:
                 self.stop()
@@ -46,7 +46,7 @@ class _Worker:
                 self._silent_seconds = None
                 if answer is not None:
                     yield answer
-                    if not isinstance(answer, Stretch):
+                    if not isinstance(answer, Stretch | Sound):
                         return
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self._silent_seconds = None
@@ -96,9 +96,9 @@ class _Worker:
 class Pool:
     """Runs jobs in the order given. Workers wait while too many answers are unread, which bounds memory."""
 
-    def __init__(self, size: int) -> None:
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._answers: queue.Queue[tuple[Job, Answer]] = queue.Queue(_WAITING_ANSWERS + size)
+    def __init__(self, size: int, waiting_answers: int = _WAITING_ANSWERS) -> None:
+        self._jobs: queue.SimpleQueue[AnyJob | None] = queue.SimpleQueue()
+        self._answers: queue.Queue[tuple[AnyJob, Answer]] = queue.Queue(waiting_answers + size)
         self._closing = threading.Event()
         self._workers = [_Worker() for _ in range(size)]
         self._threads = [threading.Thread(target=self._serve, args=(worker,), daemon=True) for worker in self._workers]
@@ -124,10 +124,10 @@ class Pool:
             for thread in self._threads:
                 thread.join(0.01)
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: AnyJob) -> None:
         self._jobs.put(job)
 
-    def take(self, *, wait: bool) -> tuple[Job, Answer] | None:
+    def take(self, *, wait: bool) -> tuple[AnyJob, Answer] | None:
         try:
             return self._answers.get(wait)
         except queue.Empty:
@@ -155,24 +155,36 @@ class QueryDecoder:
         while self._idle:
             self._idle.pop().close()
 
-    def stretches(self, job: Job) -> Iterator[Stretch]:
+    def stretches(self, job: Job | ProtocolJob) -> Iterator[Stretch]:
+        return (answer for answer in self._read(job) if isinstance(answer, Stretch))
+
+    def sounds(self, job: SoundJob) -> Iterator[Sound]:
+        return (answer for answer in self._read(job) if isinstance(answer, Sound))
+
+    def _read(self, job: AnyJob) -> Iterator[Answer]:
+        for answer in self.answers(job):
+            if isinstance(answer, Exception):
+                raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
+            yield answer
+
+    def answers(self, job: AnyJob) -> Iterator[Answer]:
         try:
             pool = self._idle.pop()
         except IndexError:
-            pool = Pool(1)
+            pool = Pool(1, waiting_answers=1)
         answer: Answer | None = None
         try:
             pool.submit(job)
-            while (taken := pool.take(wait=True)) and isinstance(answer := taken[1], Stretch):
+            while (taken := pool.take(wait=True)) and isinstance(answer := taken[1], Stretch | Sound):
                 yield answer
         finally:
-            if answer is None or isinstance(answer, Stretch):
+            if answer is None or isinstance(answer, Stretch | Sound):
                 # Abandoned in mid-file.
                 pool.close()
             else:
                 self._idle.append(pool)
-        if isinstance(answer, Exception):
-            raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
+        if answer is not None:
+            yield answer
 
 
 def reason_for(error: Exception) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kinodex.indexing.report import FileStatus
 from kinodex.indexing.status import status_of
 from kinodex.indexing.volumes import Volumes
+from kinodex.indexing.words import update_names
 from kinodex.store import Store
 from kinodex.store.files import FileRecord
 
@@ -27,5 +28,6 @@ def forget(store: Store, records: Sequence[FileRecord]) -> None:
         for record in records:
             store.files.remove(record)
         store.videos.remove_leftovers(store.encoder)
+    update_names(store)
     store.database.give_back_space()
     store.update_caches(rebuild=True)

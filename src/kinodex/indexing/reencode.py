@@ -44,5 +44,5 @@ def _encode_page(store: Store, model: Model, old: Pass, pass_id: int, first: int
         pictures.append(model_input(Image.open(io.BytesIO(jpeg)), model.card.framing, aspect))
         times = rows.start_seconds[at], rows.end_seconds[at], rows.time_seconds[at]
         samples.append(Sample(*times, rows.cut[at], box, jpeg, pictures[-1]))
-    vectors = model.encode_pictures(pictures)
+    vectors = model.encode_clips([pictures])
     store.samples.append(pass_id, samples, vectors, hubness(vectors, model.bank))

@@ -27,9 +27,17 @@ class IndexReport:
     footage_seconds: float = 0.0
     frames_encoded: int = 0
     elapsed_seconds: float = 0.0
-    bytes_total: int = 0
-    bytes_done: int = 0
+    subtitle_files: int = 0
+    sound_seconds: float = 0.0
+    frames_captioned: int = 0
+    stage: str = "Indexing"
+    stage_total: int = 0
+    """Bytes while indexing, and videos while transcribing or narrating."""
+    stage_done: int = 0
+
+    def begin_stage(self, stage: str, total: int) -> None:
+        self.stage, self.stage_total, self.stage_done = stage, total, 0
 
     @property
     def has_news(self) -> bool:
-        return bool(self.indexed or self.recognised or self.problems)
+        return bool(self.indexed or self.recognised or self.problems or self.subtitle_files)

@@ -1,52 +1,136 @@
-"""The whole of `index`: choose the model, find the work, do it, and bring the caches up to date."""
+"""The whole of `index`: check the options, choose the model, find the work, do it, and update the caches."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-from kinodex.encoders import DEFAULT_MODEL
+from kinodex import extras
+from kinodex.encoders import DEFAULT_MODEL, DEFAULT_PROMPT, PROMPTS, checkpoints
 from kinodex.encoders.model import Model
-from kinodex.indexing import reencode
+from kinodex.errors import KinodexError
+from kinodex.indexing import narration, reencode, transcripts, words
 from kinodex.indexing.indexer import Indexer, pending_files
 from kinodex.indexing.report import IndexReport
+from kinodex.media import places
 from kinodex.media.types import Effort
 from kinodex.store import Store
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`model`, `speech` and `captioner` name models. None keeps the library's, or leaves that work out."""
+
+    effort: Effort | None = None
+    model: str | None = None
+    speech: str | None = None
+    captioner: str | None = None
+    prompt: str = DEFAULT_PROMPT
+    narration_file: Path | None = None
+    ray: str | None = None
+
+    def check(self) -> None:
+        """Whatever is missing is named now, and not after hours of encoding."""
+        if self.prompt not in PROMPTS:
+            raise KinodexError(f"There is no prompt {self.prompt!r}. Choose {', '.join(PROMPTS)}.")
+        if self.speech:
+            extras.require("speech")
+            checkpoints.fetch(self.speech, "speech")
+        if self.captioner:
+            checkpoints.fetch(self.captioner, "captioner")
+        if self.ray:
+            extras.require("ray")
+            from kinodex.indexing.cluster import connect
+
+            connect(self.ray)
 
 
 def index(
     store: Store,
     roots: Sequence[str] | None,
-    *,
-    model_name: str | None,
-    effort: Effort | None,
+    options: Options,
     load_model: Callable[[str], Model],
     on_progress: Callable[[IndexReport], None],
 ) -> IndexReport:
     """With `roots` None, look again at every one that the library knows."""
     started, report = time.monotonic(), IndexReport()
-    name = model_name or store.model_name or DEFAULT_MODEL
+    imported = options.narration_file and narration.read_narration(options.narration_file)
+    options.check()
     with store.database.writing():
-        everything = roots is None
-        roots = _known_roots(store) if roots is None else roots
-        pending = pending_files(store, roots, effort, report)
-        # With nothing to encode no model is needed, unless it may have changed.
-        if pending or model_name or everything or os.path.isabs(name):
-            model = load_model(name)
-            changed = store.encoder not in ("", model.card.fingerprint)
-            if (store.model_name, store.encoder) != (name, model.card.fingerprint):
-                store.use_model(name, model.card.fingerprint)
-            if changed:
-                report = IndexReport()
-                pending = pending_files(store, [*roots, *_known_roots(store)], effort, report)
-            if pending:
-                Indexer(store, model, effort, report).run(pending, on_progress)
-            if changed or everything:
-                for video_id in reencode.offline_without_vectors(store):
-                    reencode.encode_thumbnails(store, model, video_id)
+        _encode(store, roots, options, load_model, report, on_progress)
+        records = store.files.below(roots or []) if roots != [] else []
+        words.update_names(store)
+        words.update_sidecars(store, records, report)
+        if speech := options.speech:
+            for _ in transcripts.transcribe(store, records, speech, cache(lambda: _listener(speech)), report):
+                on_progress(report)
+        if imported:
+            found = narration.import_narration(store, records, imported)
+            _log.info("Imported the narration of %d of the %d videos in that file.", found, len(imported))
+        if options.captioner:
+            videos = list(dict.fromkeys(record.video_id for record in records if record.video_id))
+            version = f"{options.captioner} {options.prompt}"
+            for _ in narration.narrate(store, videos, version, lambda: _captioner(options), report):
+                on_progress(report)
+        narration.encode_captions(store, cache(lambda: load_model(store.model_name or "")))
         store.update_caches()
     report.elapsed_seconds = time.monotonic() - started
     return report
 
 
+def _encode(
+    store: Store,
+    roots: Sequence[str] | None,
+    options: Options,
+    load_model: Callable[[str], Model],
+    report: IndexReport,
+    on_progress: Callable[[IndexReport], None],
+) -> None:
+    name, everything = options.model or store.model_name or DEFAULT_MODEL, roots is None
+    roots = _known_roots(store) if roots is None else roots
+    pending = pending_files(store, roots, options.effort, report)
+    # With nothing to encode no model is needed, unless it may have changed.
+    if not (pending or options.model or everything or os.path.isabs(name)):
+        return
+    model = load_model(name)
+    changed = store.encoder not in ("", model.card.fingerprint)
+    if (store.model_name, store.encoder) != (name, model.card.fingerprint):
+        store.use_model(name, model.card.fingerprint)
+    if changed:
+        report.unchanged, report.problems = 0, []
+        pending = pending_files(store, [*roots, *_known_roots(store)], options.effort, report)
+    if pending:
+        indexer = Indexer(store, model, options.effort, report, on_progress)
+        with store.updating_caches():
+            if options.ray:
+                from kinodex.indexing.cluster import run_on_ray
+
+                run_on_ray(indexer, model, pending)
+            else:
+                indexer.run(pending)
+    if changed or everything:
+        for video_id in reencode.offline_without_vectors(store):
+            reencode.encode_thumbnails(store, model, video_id)
+    if options.model and model.rescorer and model.rescorer.reads_captions and not options.captioner:
+        _log.info("This model rescores narrated videos only. Narrate the rest with `kinodex index --narrate`.")
+
+
 def _known_roots(store: Store) -> list[str]:
-    return [root for root in store.files.roots() if os.path.exists(root)]
+    return [root for root in store.files.roots() if places.exists(root)]
+
+
+def _listener(name: str) -> transcripts.Listen:
+    from kinodex.encoders.speech import Listener
+
+    return Listener(name)
+
+
+def _captioner(options: Options) -> narration.Describe:
+    from kinodex.encoders.captioner import Captioner
+
+    return Captioner(options.captioner or "", options.prompt)

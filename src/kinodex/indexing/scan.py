@@ -5,8 +5,10 @@ import stat
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from kinodex.errors import KinodexError
 from kinodex.indexing.pool import reason_for
 from kinodex.indexing.volumes import Volumes, stamp_of
+from kinodex.media import places
 from kinodex.media.kinds import looks_like_video
 from kinodex.store.files import FileRecord, Stamp
 
@@ -21,6 +23,23 @@ _INLINE_BYTES = 4096
 
 def scan(roots: Sequence[str]) -> Iterator[FileRecord]:
     """A record for each likely video and each named file, and one with a state for whatever cannot be looked at."""
+    for root in sorted(set(filter(places.is_url, roots))):
+        yield from _scan_url(root)
+    yield from _scan_folders([root for root in roots if not places.is_url(root)])
+
+
+def _scan_url(root: str) -> Iterator[FileRecord]:
+    store = "/".join(root.split("/")[:3])
+    try:
+        found = list(places.files_below(root))
+    except OSError as error:
+        raise KinodexError(f"Cannot list {root}: {error}. Check the address and the credentials.") from error
+    for url, (size, changed) in found:
+        if url == root or looks_like_video(url):
+            yield FileRecord(url, store, store, root, Stamp(size, changed, changed, url))
+
+
+def _scan_folders(roots: Sequence[str]) -> Iterator[FileRecord]:
     volumes = Volumes()
     seen: set[tuple[int, int] | str] = set()
     # Links wait until the end, so that what can be reached both ways is known by its real path.

@@ -1,13 +1,17 @@
 """Which drive a path is on, and whether a file that was seen before is there now."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from kinodex.errors import KinodexError
+from kinodex.media import places
 from kinodex.store.files import FileRecord, Stamp
 
 Presence = Literal["present", "deleted", "unplugged"]
+_MOST_ASKED = 64
 
 
 class Volume(NamedTuple):
@@ -22,7 +26,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 def is_current(record: FileRecord) -> bool:
     """Whether the file is there, and as it was when it was indexed."""
     try:
-        return stamp_of(os.stat(record.path)).same_content_as(record.stamp)
+        return places.stamp(record.path) == record.stamp[:2]
     except OSError:
         return False
 
@@ -33,6 +37,8 @@ class Volumes:
     def __init__(self) -> None:
         self._by_device: dict[int, Volume] = {}
         self._unplugged: dict[tuple[str, str, str], bool] = {}
+        self._asked: Counter[str] = Counter()
+        self._listings: dict[str, set[str]] = {}
 
     def of(self, path: str, status: os.stat_result) -> Volume:
         if status.st_dev not in self._by_device:
@@ -43,6 +49,8 @@ class Volumes:
         return self._by_device[status.st_dev]
 
     def presence(self, record: FileRecord) -> Presence:
+        if places.is_url(record.path):
+            return self._presence_at_url(record)
         try:
             status = os.stat(record.path)
         except (FileNotFoundError, NotADirectoryError):
@@ -52,6 +60,23 @@ class Volumes:
             return "present" if record.video_id is None else "unplugged"
         same = stamp_of(status).same_content_as(record.stamp) or self.of(record.path, status).id == record.volume
         return "present" if same else "unplugged"
+
+    def _presence_at_url(self, record: FileRecord) -> Presence:
+        """A few files are asked about one by one. For more, one listing is quicker."""
+        root = record.root
+        self._asked[root] += 1
+        try:
+            if root not in self._listings and self._asked[root] > _MOST_ASKED:
+                self._listings[root] = {url for url, _ in places.files_below(root)}
+            if root not in self._listings:
+                places.stamp(record.path)
+                return "present"
+        except FileNotFoundError:
+            return "deleted" if places.exists(root) else "unplugged"
+        except (OSError, KinodexError):
+            self._listings[root] = set()
+        listing = self._listings[root]
+        return "present" if record.path in listing else "deleted" if listing else "unplugged"
 
     def _is_unplugged(self, record: FileRecord) -> bool:
         """Its drive is gone, or the folder that the user named is missing or empty, as a mount point would be."""

@@ -6,14 +6,22 @@ import queue
 import signal
 import sys
 import time
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from kinodex.errors import UnreadableError
 from kinodex.lifeline import exit_with_parent
+from kinodex.media.frames import sample_evenly
 from kinodex.media.sampler import sample_video
-from kinodex.media.types import Job
+from kinodex.media.sound import read_sound
+from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
 
 _HEARTBEAT_SECONDS = 0.25
+_WORK: dict[type, Callable[..., Iterator[object]]] = {
+    Job: sample_video,
+    ProtocolJob: sample_evenly,
+    SoundJob: read_sound,
+}
 
 
 def main() -> None:
@@ -21,7 +29,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     # Whatever a codec prints must not end up among the answers.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    jobs: queue.SimpleQueue[AnyJob] = queue.SimpleQueue()
     last_sent = 0.0
 
     def listen(pipe: BinaryIO) -> None:
@@ -42,7 +50,7 @@ def main() -> None:
     while True:
         job = jobs.get()
         try:
-            for answer in sample_video(job, heartbeat):
+            for answer in _WORK[type(job)](job, heartbeat):
                 send(answer)
         except UnreadableError as error:
             send(error)

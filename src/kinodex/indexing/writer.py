@@ -1,6 +1,5 @@
 """Commits what the workers send, a stretch at a time."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from kinodex.errors import UnsuitableError
 from kinodex.indexing.pool import Answer, reason_for
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
-from kinodex.indexing.volumes import stamp_of
+from kinodex.media import places
 from kinodex.media.types import Ending, Floats, Job, Stretch
 from kinodex.methods.scoring import hubness
 from kinodex.store import Store
@@ -58,7 +57,7 @@ class Writer:
             for (task, answer), fresh in zip(answers, shares, strict=False):
                 if isinstance(answer, Stretch):
                     self._add(task, answer, vectors_of(answer, fresh))
-                else:
+                elif isinstance(answer, Ending | Exception):
                     self._finish(task, answer)
 
     def _add(self, task: Task, stretch: Stretch, vectors: Floats) -> None:
@@ -93,6 +92,8 @@ class Writer:
         else:
             if isinstance(answer, Ending):
                 store.videos.finish_pass(task.pass_id, answer.problem, answer.digest)
+                for track, cues in enumerate(answer.subtitles):
+                    store.readings.append(store.readings.begin(record.video_id or 0, "subtitles", str(track)), cues)
             else:
                 store.videos.finish_pass(task.pass_id, f"read up to {task.seconds_done:.1f} s: {answer}")
             self._report.indexed += 1
@@ -113,7 +114,7 @@ class Writer:
         self._report.problems.append(status_of(record))
 
     def _count_bytes(self, task: Task, bytes_done: int) -> None:
-        self._report.bytes_done += bytes_done - task.bytes_done
+        self._report.stage_done += bytes_done - task.bytes_done
         task.bytes_done = bytes_done
 
 
@@ -127,6 +128,6 @@ def refused(record: FileRecord, error: Exception) -> FileRecord:
 
 def has_changed(record: FileRecord) -> bool:
     try:
-        return not stamp_of(os.stat(record.path)).same_content_as(record.stamp)
+        return places.stamp(record.path) != record.stamp[:2]
     except OSError:
         return False

@@ -31,9 +31,12 @@ class Decoder:
         frames = self._decode(run.packets[0]) + self._drain()
         return frames[0] if frames else None
 
-    def frames(self, run: Run, *, continues: bool) -> Iterator[tuple[float, VideoFrame]]:
-        """Frames in display order. With `continues`, the last few come with the next run, which needs this one."""
-        if run.stands_alone:
+    def frames(self, run: Run, *, continues: bool, follows: bool = False) -> Iterator[tuple[float, VideoFrame]]:
+        """Frames in display order. With `continues`, the last few come with the next run, which needs this one.
+
+        `follows` says that the run before was decoded and left to continue.
+        """
+        if run.stands_alone and not follows:
             self._waiting_seconds.clear()
             # In an open group of pictures, frames shown before the keyframe lean on the run before.
             self._floor_seconds = max(run.start_seconds, 0.0)
@@ -42,7 +45,11 @@ class Decoder:
         for packet in run.packets:
             yield from self._timed(self._decode(packet))
         if not continues:
-            yield from self._timed(self._drain())
+            yield from self.rest()
+
+    def rest(self) -> Iterator[tuple[float, VideoFrame]]:
+        """The frames that the decoder still holds."""
+        return self._timed(self._drain())
 
     def _timed(self, frames: list[VideoFrame]) -> Iterator[tuple[float, VideoFrame]]:
         for frame in frames:

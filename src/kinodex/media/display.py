@@ -1,6 +1,7 @@
 """Decoded frames to the picture that a player shows: upright, progressive and in standard dynamic range."""
 
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
@@ -12,6 +13,7 @@ from kinodex.media.source import DOLBY_VISION_5, Source
 from kinodex.media.types import FILM_SIDE, Floats, Pixels
 
 GLANCE_SIDE = 32
+HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
 _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
@@ -53,6 +55,11 @@ class Display:
             return self._upright(_scaled(self._pictures, frame, width, frame.height, "AREA")[::2])
         return self._upright(_scaled(self._pictures, frame, width, min(frame.height, longest_side), "AREA"))
 
+    def upright_filters(self) -> list[tuple[str, str | None]]:
+        """FFmpeg's filters that turn a frame as a player does."""
+        steps = (("transpose", "cclock_flip"), ("vflip", None), ("hflip", None))
+        return list(compress(steps, (self._transposed, self._steps[0] < 0, self._steps[1] < 0)))
+
     def _upright(self, pixels: Pixels) -> Pixels:
         turned = pixels.swapaxes(0, 1) if self._transposed else pixels
         return turned[:: self._steps[0], :: self._steps[1]]
@@ -67,7 +74,7 @@ def _scaled(
 
 def to_standard_range(pixels: Pixels, transfer: int) -> Pixels:
     """Tone-map PQ or HLG pixels. FFmpeg can too, but takes seconds to set up for each frame size."""
-    if transfer not in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67):
+    if transfer not in HDR_TRANSFERS:
         return pixels
     light = _light_by_code(transfer)[pixels]
     if transfer == ColorTrc.ARIB_STD_B67:

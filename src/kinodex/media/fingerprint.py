@@ -1,12 +1,14 @@
 """Hashes that tell whether two files hold the same bytes."""
 
 import errno
-import hashlib
 import io
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import xxhash
+
+from kinodex.media import places
 
 _PROBE_BYTES = 16 * 1024
 _CATCH_UP_BYTES = 1024 * 1024
@@ -14,48 +16,64 @@ _CATCH_UP_BYTES = 1024 * 1024
 
 def sampled_digest(path: str) -> bytes:
     """A hash of the size and three small pieces. Equal ones suggest equal files; `full_digest` confirms."""
-    with open(path, "rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        digest = xxhash.xxh3_128(str(size).encode())
-        piece = min(_PROBE_BYTES, size // 64 + 1)
-        for offset in (0, size // 2, max(size - piece, 0)):
+    with HashingFile(path, hashing=False, read_ahead=False) as file:
+        digest = xxhash.xxh3_128(str(file.size).encode())
+        piece = min(_PROBE_BYTES, file.size // 64 + 1)
+        for offset in (0, file.size // 2, max(file.size - piece, 0)):
             file.seek(offset)
             digest.update(file.read(piece))
     return digest.digest()
 
 
 def full_digest(path: str | os.PathLike[str]) -> bytes:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).digest()
+    with HashingFile(os.fspath(path)) as file:
+        return file.finish(lambda: None)
 
 
-class HashingFile(io.FileIO):
+class HashingFile(io.RawIOBase):
     """A file that works out its `full_digest` from the reads of whoever uses it, to spare a second pass."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, path: str, *, hashing: bool = True, read_ahead: bool = True) -> None:
+        self.name, self._hashing = path, hashing
+        self._file = places.open_file(path, read_ahead=read_ahead)
+        self.size = self._file.seek(0, os.SEEK_END)
+        self._file.seek(0)
         self._digest = xxhash.xxh3_128()
         self._hashed_bytes = 0
 
-    def read(self, size: int | None = -1, /) -> bytes:
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def read(self, size: int = -1, /) -> bytes:
         position = self.tell()
         # Demuxers hop over small boxes and padding; a long jump is a visit to an index, and they will be back.
-        if 0 < position - self._hashed_bytes <= _CATCH_UP_BYTES:
+        if self._hashing and 0 < position - self._hashed_bytes <= _CATCH_UP_BYTES:
             self.seek(self._hashed_bytes)
             self.read(position - self._hashed_bytes)
             self.seek(position)
-        data = super().read(size)
-        if position <= self._hashed_bytes < position + len(data):
+        with places.remote(self.name) if places.is_url(self.name) else nullcontext():
+            data = self._file.read(size)
+        if self._hashing and position <= self._hashed_bytes < position + len(data):
             self._digest.update(memoryview(data)[self._hashed_bytes - position :])
             self._hashed_bytes = position + len(data)
         return data
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         try:
-            return super().seek(offset, whence)
-        except OSError as error:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError) as error:
             # A damaged header can ask for an impossible place. FFmpeg copes with a refusal, but not with an exception.
-            if error.errno != errno.EINVAL:
+            if getattr(error, "errno", errno.EINVAL) != errno.EINVAL:
                 raise
             return -errno.EINVAL
 

@@ -1,22 +1,21 @@
 """A video's packets, timed as a player shows them and grouped at keyframes. Nothing is decoded here."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import av
-from av.format import Flags
 from av.packet import Packet
 
 from kinodex.errors import UnsuitableError
 from kinodex.media.source import TOO_LONG, Source
-from kinodex.media.types import MAX_DURATION_SECONDS
+from kinodex.media.types import MAX_DURATION_SECONDS, Cue
 
 # A video with few keyframes is handled in pieces, so that memory does not grow with its length.
 _LONGEST_RUN_SECONDS = 20.0
 _LARGEST_RUN_BYTES = 96 * 2**20
-_CLOCK_JUMP_SECONDS = 10.0
+CLOCK_JUMP_SECONDS = 10.0
 _SEEK_MARGIN_SECONDS = 3.0
 _UNTIMED_FORMATS, _UNTIMED_CODECS = {"avi", "h264", "hevc"}, {"h264", "hevc"}
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
@@ -48,7 +47,9 @@ class PacketReader:
         self._source, self._span = source, span
         self.untimed = source.container.format.name in _UNTIMED_FORMATS and source.stream.name in _UNTIMED_CODECS
         """Whether the format stores packets with no display times, so that only their order tells."""
-        self.frame_seconds = 1 / float(source.stream.guessed_rate or source.stream.average_rate or 25)
+        self.frame_seconds = float(1 / source.frame_rate)
+        self.subtitles: dict[int, list[Cue]] = defaultdict(list)
+        """By track. They are gathered on the way, to spare a second pass."""
         self.packet_count = 0
         self.end_seconds = 0.0
         self._any_stream_end_seconds = 0.0
@@ -74,24 +75,20 @@ class PacketReader:
         """Whether the file ended sooner than it should. Known once `runs` is exhausted."""
         container, stream = self._source.container, self._source.stream
         if container.format.name == "mpegts":
-            size = os.fstat(self._source.file.fileno()).st_size
+            size = self._source.file.size
             return self._broke_off or all(size % packet_bytes for packet_bytes in _TRANSPORT_PACKET_BYTES)
         if container.format.name == "avi":
             # FFmpeg shortens the duration of a cut-off AVI, but leaves the frame count.
             promised = stream.frames * float(stream.time_base or 0)
         else:
-            promised = 0 if self._clock_may_jump else self._source.expected_seconds or 0
+            promised = 0 if self._source.clock_may_jump else self._source.expected_seconds or 0
         return self._broke_off or promised - self._any_stream_end_seconds > max(1.0, 0.002 * promised)
-
-    @property
-    def _clock_may_jump(self) -> bool:
-        return Flags.ts_discont in Flags(self._source.container.format.flags)
 
     def _timed_packets(self) -> Iterator[tuple[Packet, float]]:
         container, stream = self._source.container, self._source.stream
-        zero = 0.0 if self.untimed else (container.start_time or 0) / av.time_base
+        zero = 0.0 if self.untimed else self._source.start_seconds
         tick = float(stream.time_base or 0)
-        clock_may_jump, untimed = self._clock_may_jump, self.untimed
+        clock_may_jump, untimed = self._source.clock_may_jump, self.untimed
         previous: float | None = None
         if self._span:
             # In formats with no index, a seek lands after its target.
@@ -105,11 +102,14 @@ class PacketReader:
                 if stamp is not None:
                     end = (stamp + (packet.duration or 0)) * float(packet.time_base) - zero
                     self._any_stream_end_seconds = max(self._any_stream_end_seconds, end)
+                    if packet.stream.type == "subtitle" and (text := _subtitle_text(packet)):
+                        start = max(stamp * float(packet.time_base) - zero, 0.0)
+                        self.subtitles[packet.stream_index].append(Cue(start, max(start, end), text))
                 continue
             following = 0.0 if previous is None else previous + self.frame_seconds
             seconds = following if stamp is None else stamp * tick - zero
             # Joined recordings restart their clock, and players carry on. So does a damaged timestamp's neighbour.
-            if clock_may_jump and not -1.0 < seconds - following < _CLOCK_JUMP_SECONDS:
+            if clock_may_jump and not -1.0 < seconds - following < CLOCK_JUMP_SECONDS:
                 zero += seconds - self.end_seconds
                 seconds = self.end_seconds
             if seconds > MAX_DURATION_SECONDS:
@@ -132,3 +132,12 @@ class PacketReader:
         except (av.FFmpegError, IndexError):
             # PyAV raises IndexError for a stream that appears in mid-file, which damage can look like.
             self._broke_off = True
+
+
+def _subtitle_text(packet: Packet) -> str:
+    """Empty for subtitles that are pictures, or are damaged."""
+    try:
+        lines = [getattr(part, "dialogue", b"") for part in packet.decode()]
+    except (av.FFmpegError, ValueError):
+        return ""
+    return " ".join(b" ".join(lines).decode(errors="replace").split())

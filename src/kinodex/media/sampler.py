@@ -28,7 +28,7 @@ def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iter
     with open_video(job.path) as source:
         sampler = _Sampler(source, job, heartbeat)
         yield from sampler.stretches()
-        yield Ending(b"", None) if job.span else Ending(source.file.finish(heartbeat), sampler.problem())
+        yield Ending(b"", None) if job.span else sampler.ending()
 
 
 class _Sampler:
@@ -69,7 +69,11 @@ class _Sampler:
         if self._display is None and not job.stretches_done:
             raise UnreadableError("damaged: no frame could be decoded")
 
-    def problem(self) -> str | None:
+    def ending(self) -> Ending:
+        tracks = [sorted(cues) for _, cues in sorted(self._reader.subtitles.items())]
+        return Ending(self._source.file.finish(self._heartbeat), self._problem(), tracks)
+
+    def _problem(self) -> str | None:
         if self._reader.was_cut_off():
             return f"cut off at {self._reader.end_seconds:.1f} s"
         if self._decoder.errors:
@@ -128,7 +132,7 @@ class _Sampler:
         self._looks, self._next_candidate_seconds = [], 0.0
         source = self._source
         width, height = self._display.size if self._display else (source.stream.width, source.stream.height)
-        info = VideoInfo(width, height, source.expected_seconds, source.recorded_at)
+        info = VideoInfo(width, height, source.expected_seconds, source.recorded_at, source.timing)
         if not looks:
             return Stretch(info, start_seconds)
         looks[0].since_seconds = min(start_seconds, looks[0].seconds)

@@ -62,6 +62,15 @@ def choose(timeline: Timeline, effort: Effort) -> list[Choice]:
     return choices
 
 
+def evenly(timeline: Timeline, count: int) -> list[Choice]:
+    """At most `count` frames that are equally far apart."""
+    last = len(timeline.seconds) - 1
+    offered = np.flatnonzero(timeline.candidate[:last] & ~timeline.blank[:last])
+    chosen = np.unique(offered[np.linspace(0, len(offered) - 1, count).round().astype(int)]).tolist()
+    edges = [0, *((earlier + later + 1) // 2 for earlier, later in pairwise(chosen)), last]
+    return [Choice(first, stop, frame, 0.0) for frame, (first, stop) in zip(chosen, pairwise(edges), strict=True)]
+
+
 def _appearance(glances: Pixels) -> Floats:
     """[frames, cells], brightened so that a change in dark or flat footage counts as it would in any other."""
     cells = halved(glances).reshape(len(glances), -1)

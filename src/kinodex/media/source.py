@@ -5,18 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from fractions import Fraction
 from functools import cache
+from typing import Any
 
 import av
+from av.audio.stream import AudioStream
 from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from kinodex.errors import UnreadableError, UnsuitableError
 from kinodex.media.fingerprint import HashingFile
 from kinodex.media.kinds import CAMERA_RAW_SUFFIXES, DEMUXERS, suffix_of
-from kinodex.media.types import MAX_DURATION_SECONDS, MAX_FRAME_PIXELS
+from kinodex.media.types import MAX_DURATION_SECONDS, MAX_FRAME_PIXELS, Timing
 
 DOLBY_VISION_5 = "Dolby Vision profile 5, whose colours need Dolby's decoder; export it as HDR10 or SDR"
 TOO_LONG = f"longer than the limit of {MAX_DURATION_SECONDS // 3600} hours; split it"
@@ -36,6 +40,36 @@ class Source:
     def expected_seconds(self) -> float | None:
         """What the header claims, which is often absent or wrong."""
         return self.container.duration / av.time_base if self.container.duration else None
+
+    @property
+    def start_seconds(self) -> float:
+        """The time in the file's own clock that a player shows as zero."""
+        return (self.container.start_time or 0) / av.time_base
+
+    @property
+    def frame_rate(self) -> Fraction:
+        return Fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
+
+    @property
+    def timing(self) -> Timing:
+        tagged: tuple[Any, ...] = (self.stream, self.container, *self.container.streams)
+        timecodes = (value for each in tagged for name, value in each.metadata.items() if name.lower() == "timecode")
+        first = (
+            float(self.stream.start_time * (self.stream.time_base or 0)) - self.start_seconds
+            if self.stream.start_time
+            else 0.0
+        )
+        return Timing(str(self.frame_rate), next(timecodes, None), max(first, 0.0), self.sound is not None)
+
+    @property
+    def clock_may_jump(self) -> bool:
+        return Flags.ts_discont in Flags(self.container.format.flags)
+
+    @property
+    def sound(self) -> AudioStream | None:
+        """The track that a player would choose."""
+        tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
+        return max(tracks, key=lambda track: bool(track.disposition & Disposition.default), default=None)
 
     @property
     def recorded_at(self) -> float | None:

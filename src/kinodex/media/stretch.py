@@ -7,7 +7,7 @@ from PIL import Image
 
 from kinodex.media import pictures, signatures
 from kinodex.media.display import to_standard_range
-from kinodex.media.selection import Timeline, choose
+from kinodex.media.selection import Timeline, choose, evenly
 from kinodex.media.types import Film, Job, Pixels, Sample, Stretch, VideoInfo
 
 _SIGNATURES_PER_SECOND = 5
@@ -50,12 +50,17 @@ def make_stretch(looks: list[Look], closing: Look, info: VideoInfo, job: Job) ->
         np.array([look.is_blank for look in every]),
     )
     originals: dict[int, Pixels] = {}
-    for position, choice in enumerate(choose(timeline, job.effort)):
+    choices = choose(timeline, job.effort)
+    if job.even_frames and choices:
+        choices = evenly(timeline, -(-len(choices) // job.even_frames) * job.even_frames)
+    for position, choice in enumerate(choices):
         look = looks[choice.chosen]
         assert look.picture is not None
         whole = to_standard_range(look.picture, look.transfer)
         image, box = pictures.trim_bars(Image.fromarray(whole))
         repeated = next((earlier for earlier, glance in originals.items() if _repeats(glance, look.glance)), None)
+        # A model that sees a clip as a whole needs every frame of it.
+        repeated = None if job.even_frames else repeated
         if repeated is None:
             originals[position] = look.glance
         aspect = pictures.shown_aspect((info.width, info.height), box)

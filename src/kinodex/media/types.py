@@ -1,7 +1,7 @@
 """What the decoding workers are asked for and what they answer. Light to import."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ MAX_FRAME_PIXELS = 8192 * 8192
 MAX_DURATION_SECONDS = 7 * 24 * 3600
 SIGNATURE_SIDE = 16
 FILM_SIDE = 128
+SOUND_RATE = 16_000
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,52 @@ class Job:
     """Read only about these seconds. Unless it is a copy query too, that gives their signatures alone."""
     as_copy_query: bool = False
     """Whether to keep what matching a copy needs: the stretch's `film` and each sample's `picture`."""
+    even_frames: int | None = None
+    """Space samples evenly, and give each stretch a multiple of this many, for a model that was trained so."""
+
+
+@dataclass(frozen=True)
+class ProtocolJob:
+    """The papers' sampling: a frame a second, thinned evenly to `frames`. It is answered by one stretch."""
+
+    path: str
+    framing: Framing
+    frames: int
+    span: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class SoundJob:
+    """A file's sound from some second on."""
+
+    path: str
+    seconds_done: float
+
+
+AnyJob = Job | ProtocolJob | SoundJob
+
+
+@dataclass(frozen=True)
+class Sound:
+    """About ten minutes of it, in one channel at `SOUND_RATE`."""
+
+    start_seconds: float
+    samples: Floats
+
+    @property
+    def end_seconds(self) -> float:
+        return self.start_seconds + len(self.samples) / SOUND_RATE
+
+
+class Timing(NamedTuple):
+    """What a timeline needs to know of a source."""
+
+    rate: str
+    """Frames a second, as a fraction such as 30000/1001."""
+    timecode: str | None
+    first_seconds: float
+    """When the first frame is shown, which is later than zero if the sound starts sooner."""
+    has_sound: bool
 
 
 @dataclass(frozen=True)
@@ -75,6 +122,7 @@ class VideoInfo:
     height: int
     expected_seconds: float | None
     recorded_at: float | None
+    timing: Timing | None = None
 
 
 @dataclass
@@ -113,9 +161,19 @@ class Stretch:
     film: Film | None = None
 
 
+class Cue(NamedTuple):
+    """Words, and when they are said or shown."""
+
+    start_seconds: float
+    end_seconds: float
+    text: str
+
+
 @dataclass(frozen=True)
 class Ending:
     """The last word on a file that was read as far as it goes."""
 
     digest: bytes
     problem: str | None
+    subtitles: list[list[Cue]] = field(default_factory=list)
+    """Each of the file's tracks."""

@@ -1,21 +1,45 @@
 """Token merging by bipartite soft matching (Bolya et al. 2023)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 
-def match(metric: Tensor, removed: int) -> Tensor:
-    """Which merged token each token goes into, as ones in [batch, tokens - removed, tokens].
+class Matching(NamedTuple):
+    """Which tokens stay, and where the others go."""
 
-    Even tokens of `metric` [batch, tokens, width] each find their most alike odd one, and the `removed` best pairs
-    merge. The first token is left alone, since it may be a class token.
+    staying: Tensor
+    """Positions [batch, tokens - removed]."""
+    leaving: Tensor
+    """Positions [batch, removed]."""
+    into: Tensor
+    """Ones in [batch, tokens - removed, removed]."""
+
+    def add_up(self, values: Tensor) -> Tensor:
+        """[batch, tokens, width] to the sum for each merged token [batch, tokens - removed, width]."""
+        return _rows(values, self.staying) + self.into.to(values.dtype) @ _rows(values, self.leaving)
+
+
+def match(metric: Tensor, removed: int, protected: int = 0) -> Matching:
+    """Even tokens of `metric` [batch, tokens, width] find their most alike odd one, and the `removed` best pairs merge.
+
+    The first `protected` are class tokens, which never merge. Then come the even tokens that are left, then the odd.
     """
-    unit = normalize(metric, dim=-1)
-    likeness, partner = (unit[:, 2::2] @ unit[:, 1::2].transpose(1, 2)).max(dim=-1)
-    place = torch.arange(metric.shape[1], device=metric.device).expand(len(metric), -1)
+    even, odd = protected + protected % 2, protected + 1 - protected % 2
+    unit = normalize(metric.detach(), dim=-1)
+    likeness, partner = (unit[:, even::2] @ unit[:, odd::2].transpose(1, 2)).max(dim=-1)
+    place = torch.arange(int(metric.shape[1]), device=metric.device).expand(int(metric.shape[0]), -1)
     order = likeness.argsort(dim=-1, descending=True)
-    leaving, staying = order[:, :removed], order[:, removed:]
-    home = place.scatter(1, 2 * leaving + 2, 2 * partner.gather(1, leaving) + 1)
-    survivors = torch.cat([place[:, :1], 2 * staying + 2, place[:, 1::2]], dim=1)
-    return (survivors[:, :, None] == home[:, None]).to(metric.dtype)
+    leaving, left = order[:, :removed], order[:, removed:]
+    evens = [2 * left.sort(dim=-1).values + even] if int(left.shape[1]) else []
+    staying = torch.cat([place[:, :protected], *evens, place[:, odd::2]], dim=1)
+    return Matching(staying, 2 * leaving + even, staying[:, :, None] == 2 * partner.gather(1, leaving)[:, None] + odd)
+
+
+def _rows(values: Tensor, positions: Tensor) -> Tensor:
+    """Whole rows of a flat table, which every runtime copies far faster than it gathers single elements."""
+    batch, tokens, width = map(int, values.shape)
+    flat = positions + tokens * torch.arange(batch, device=values.device)[:, None]
+    return values.reshape(-1, width).index_select(0, flat.flatten()).reshape(batch, -1, width)

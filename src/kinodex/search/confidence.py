@@ -22,7 +22,7 @@ class Judge:
         # The best of more samples is better by luck alone, as the largest of that many normal draws is.
         luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(samples, _LEAST_SAMPLES))
         # A sentence scores higher than a word, whether it is true or only partly so.
-        wordiness = min(max(model.count_tokens(query.text) - 3, 0) / (_SENTENCE_TOKENS - 3), 1) if query.text else 0
+        wordiness = min(max(len(query.sentence.tokens) - 3, 0) / (_SENTENCE_TOKENS - 3), 1) if query.sentence else 0
         deviations = _BASE + _PER_DEVIATION * luck + _SENTENCE_EXTRA * wordiness
         self._least_cosine = model.card.chance_cosine + model.card.chance_spread * deviations
 

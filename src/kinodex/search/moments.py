@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kinodex.media.types import Floats
 from kinodex.methods.scoring import query_weighted
 from kinodex.search.windows import REACH, Windows
+from kinodex.store.samples import SampleRows
 
 # Neighbours this alike are as likely as not to be of one scene. Unrelated footage is near 0.55.
 _EVEN_LIKENESS = 0.62
@@ -38,6 +39,14 @@ class Moment:
     sample_id: int
     """The sample that matches best."""
     vector: Floats
+    neighbours: SampleRows
+    pooled: slice
+    """Which of the `neighbours` its score comes from."""
+    rescored_by: float = 0.0
+
+    @property
+    def rows(self) -> SampleRows:
+        return self.neighbours[self.pooled]
 
 
 def scene_moments(windows: Windows) -> list[Moment]:
@@ -62,8 +71,8 @@ def video_moments(windows: Windows) -> list[Moment]:
     """The same spans, scored by everything within reach of the anchor: the whole of a short video."""
     pooled = query_weighted(windows.cosines, windows.penalties, windows.gram, windows.real[:, None])[:, 0]
     moments = scene_moments(windows)
-    for moment, score in zip(moments, pooled.astype(float).round(5).tolist(), strict=True):
-        moment.score = score
+    for moment, score, at in zip(moments, pooled.astype(float).round(5).tolist(), windows.at, strict=True):
+        moment.score, moment.pooled = score, slice(at.min(), at.max() + 1)
     return moments
 
 
@@ -93,5 +102,6 @@ def _moments(windows: Windows, members: NDArray[np.bool_], scores: NDArray[np.fl
         span, row = at[inside], at[slot]
         start, end, time = rows.start_seconds[span[0]], rows.end_seconds[span[-1]], rows.time_seconds[row]
         times = float(start), float(end), float(time)
-        moments.append(Moment(int(rows.pass_id[row]), *times, score, int(rows.id[row]), rows.vector[row]))
+        pooled = slice(span[0], span[-1] + 1)
+        moments.append(Moment(int(rows.pass_id[row]), *times, score, int(rows.id[row]), rows.vector[row], rows, pooled))
     return moments

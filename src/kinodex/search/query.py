@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from kinodex.encoders.model import Model
+from kinodex.encoders.cpu import unit
+from kinodex.encoders.model import Model, Sentence
 from kinodex.encoders.tokenizer import tidy
 from kinodex.errors import KinodexError, UnsuitableError
 from kinodex.indexing.pool import QueryDecoder
@@ -26,11 +27,14 @@ _UNWANTED_PULL = 0.6
 @dataclass(frozen=True)
 class Query:
     label: str
-    text: str | None
-    words: Floats | None
+    sentence: Sentence | None
     look: Floats | None
     unwanted: Floats
     """Vectors [count, width] of what hits must not show."""
+
+    @property
+    def words(self) -> Floats | None:
+        return self.sentence.vector if self.sentence else None
 
     @property
     def direction(self) -> Floats:
@@ -64,9 +68,10 @@ def encode_query(
     text: str | None,
     image: str | Image.Image | None,
     clip: str | None,
+    like: Floats | None,
     unwanted: list[str],
 ) -> Query:
-    looks = []
+    looks = [] if like is None else [like]
     if image is not None:
         shown = pictures.read_picture(image) if isinstance(image, str) else pictures.as_shown(image)
         looks.append(model.encode_pictures([pictures.model_input(pictures.trim_bars(shown)[0], model.card.framing)])[0])
@@ -74,10 +79,9 @@ def encode_query(
         looks.append(_encode_clip(model, decoder, clip))
     return Query(
         label=text or clip or (image if isinstance(image, str) else "picture"),
-        text=text,
-        words=None if text is None else model.encode_texts([text])[0],
-        look=_unit(np.sum(looks, axis=0)) if looks else None,
-        unwanted=model.encode_texts(unwanted) if unwanted else model.bank[:0],
+        sentence=None if text is None else model.encode_query(text),
+        look=unit(np.sum(looks, axis=0)) if looks else None,
+        unwanted=model.encode_texts(unwanted),
     )
 
 
@@ -85,12 +89,8 @@ def _encode_clip(model: Model, decoder: QueryDecoder, path: str) -> Floats:
     """The mean of its samples, each weighted by how long it lasts."""
     total = np.zeros_like(model.bank[0])
     for stretch in decoder.stretches(Job(path, EFFORTS["balanced"], model.card.framing)):
-        vectors = vectors_of(stretch, model.encode_pictures(fresh_pictures(stretch)))
+        vectors = vectors_of(stretch, model.encode_clips([fresh_pictures(stretch)]))
         total += np.array([sample.end_seconds - sample.start_seconds for sample in stretch.samples]) @ vectors
     if not total.any():
         raise UnsuitableError(f"Every frame of {path} is blank. Give a clip that shows something.")
-    return _unit(total)
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / np.linalg.norm(vector)
+    return unit(total)

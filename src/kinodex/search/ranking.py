@@ -23,7 +23,16 @@ _LOOK_ALIKE = 0.95
 _SAME_SCENE, _SAME_SCORE = 0.85, 0.01
 
 
-def rank(index: VectorIndex, store: Store, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Moment]:
+def rank(
+    index: VectorIndex,
+    store: Store,
+    query: Query,
+    scope: Scope,
+    k: int,
+    *,
+    by_video: bool,
+    only_passes: list[int] | None = None,
+) -> list[Moment]:
     count = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * k)
     samples, content_of = store.samples, cache(store.videos.content_of)
     candidates: list[Moment] = []
@@ -32,7 +41,7 @@ def rank(index: VectorIndex, store: Store, query: Query, scope: Scope, k: int, *
     # A long video can fill a shortlist by itself, so further rounds look past the videos already seen.
     for _ in range(_MOST_ROUNDS):
         seen = sorted({moment.pass_id for moment in candidates})
-        shortlists = index.nearest(query.probes(), count, scope, query.hubness_weight, seen)
+        shortlists = index.nearest(query.probes(), count, scope, query.hubness_weight, seen, only_passes)
         anchors = list(dict.fromkeys(samples.places(np.concatenate(shortlists))))
         candidates += _rescore(samples, query, anchors, by_video=by_video)
         # The same footage in several videos ties. Their content decides, not the order in which they were indexed.

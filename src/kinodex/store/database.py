@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.store import schema
@@ -19,6 +20,13 @@ _HOLDER_FILE = "writer.txt"
 _HARMLESS_NAMES = {_DRAFT_FILE, _LOCK_FILE, _HOLDER_FILE, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
+class _Connection(sqlite3.Connection):
+    """Unlike its base, it can be referred to weakly."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class Database:
     """Reads as empty, and leaves nothing on disk, until something is written. Safe to share between threads."""
 
@@ -26,14 +34,15 @@ class Database:
         self.folder = folder
         self._file = folder / DATABASE_FILE
         self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        # Weak, so that the connection of a server's thread ends with it.
+        self._connections: WeakSet[_Connection] = WeakSet()
         self._check_folder()
         with self.snapshot():
             pass
 
     def close(self) -> None:
-        while self._connections:
-            self._connections.pop().close()
+        for connection in list(self._connections):
+            connection.close()
         self._local = threading.local()
 
     def query(self, sql: str, *arguments: object) -> list[Any]:
@@ -108,14 +117,18 @@ class Database:
 
     def _connection(self) -> sqlite3.Connection:
         local = self._local
-        connection: sqlite3.Connection | None = getattr(local, "connection", None)
+        connection: _Connection | None = getattr(local, "connection", None)
         if connection and (local.on_disk or connection.in_transaction or not self._file.exists()):
             return connection
         on_disk = self._file.exists()
         connection = sqlite3.connect(
-            self._file if on_disk else ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+            self._file if on_disk else ":memory:",
+            timeout=30,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
         )
-        self._connections.append(connection)
+        self._connections.add(connection)
         self._upgrade(connection)
         connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
         local.connection, local.on_disk = connection, on_disk

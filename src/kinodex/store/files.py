@@ -68,6 +68,13 @@ class Files:
         parts = (self._select(f"{condition} ORDER BY path", *arguments) for condition, arguments in under(folders))
         return list(dict.fromkeys(record for part in parts for record in part))
 
+    def any_below(self, folder: str) -> bool:
+        bounds = next(under([folder]))[1]
+        return bool(self._select("path = ? OR (path >= ? AND path < ?) LIMIT 1", *bounds))
+
+    def at(self, path: str) -> list[FileRecord]:
+        return self._select("path = ?", os.fsencode(path))
+
     def of_video(self, video_id: int) -> list[FileRecord]:
         return self._select("video_id = ? ORDER BY path", video_id)
 
@@ -76,6 +83,11 @@ class Files:
         if mtime_ns is None:
             return self._select("video_id = ? LIMIT 16", video_id)
         return self._select("video_id = ? AND mtime_ns = ? LIMIT 16", video_id, mtime_ns)
+
+    def unnamed(self) -> list[FileRecord]:
+        """Those whose names are not yet in the full-text index."""
+        named = "SELECT 1 FROM readings WHERE readings.video_id = files.video_id AND kind = 'name' AND source = path"
+        return self._select(f"video_id IS NOT NULL AND NOT EXISTS ({named})")
 
     def roots(self) -> list[str]:
         return [os.fsdecode(root) for (root,) in self._database.query("SELECT DISTINCT root FROM files ORDER BY 1")]

@@ -1,6 +1,7 @@
 """The samples of each pass: their times, vectors, thumbnails and signatures."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinodex.errors import NotFoundError
 from kinodex.media.types import Box, Floats, Sample
 from kinodex.store.database import Database
 
@@ -83,8 +85,20 @@ class Samples:
         return [packed for (packed,) in rows]
 
     def thumbnail(self, sample_id: int) -> Thumbnail:
-        ((_, left, top, right, bottom, jpeg),) = self._query("SELECT * FROM thumbnails WHERE sample_id = ?", sample_id)
+        _, left, top, right, bottom, jpeg = self._one("SELECT * FROM thumbnails WHERE sample_id = ?", sample_id)
         return Thumbnail((left, top, right, bottom), jpeg)
+
+    def vector(self, sample_id: int, encoder: str) -> Floats:
+        select = "SELECT vector FROM samples JOIN passes ON passes.id = pass_id WHERE samples.id = ? AND encoder = ?"
+        return widened(self._one(select, sample_id, encoder))[0]
+
+    def pass_of(self, sample_id: int) -> int:
+        return self._one("SELECT pass_id FROM samples WHERE id = ?", sample_id)[0]
+
+    def _one(self, select: str, sample_id: int, *more: object) -> Any:
+        if not (rows := self._query(select, sample_id, *more)):
+            raise NotFoundError(f"The library has no frame {sample_id}. It may have been indexed again; search again.")
+        return rows[0]
 
     def places(self, sample_ids: Ids) -> list[tuple[int, int]]:
         """The pass and position of each."""
@@ -98,6 +112,16 @@ class Samples:
             select = f"SELECT {_COLUMNS} FROM samples WHERE pass_id = ? AND position BETWEEN ? AND ? ORDER BY position"
             rows += self._query(select, *bounds)
         return _as_columns(rows)
+
+    def of_pass(self, pass_id: int) -> SampleRows:
+        return self.between([(pass_id, 0, self.count(pass_id))])
+
+    def at(self, pass_id: int, seconds: float) -> SampleRows:
+        """The last sample that starts by then, or else the first."""
+        order = range(self.count(pass_id))
+        start = "SELECT start_seconds FROM samples WHERE pass_id = ? AND position = ?"
+        position = max(bisect_right(order, seconds, key=lambda at: self._query(start, pass_id, at)[0][0]) - 1, 0)
+        return self.between([(pass_id, position, position)])
 
     def pages(self, encoder: str, after_id: int) -> Iterator[SampleRows]:
         """All of an encoder's samples past an id, in order of id."""
@@ -128,7 +152,11 @@ class Samples:
 
 def _as_columns(rows: list[Any]) -> SampleRows:
     numbers = np.array([row[:-1] for row in rows], np.float64).reshape(-1, 8).T
-    halves = np.frombuffer(b"".join(row[-1] for row in rows), "<u2").reshape(len(rows), -1 if rows else 0)
     sample_id, pass_id, position = numbers[:3].astype(np.int64)
     start, end, time, cut, hubness = numbers[3:]
-    return SampleRows(sample_id, pass_id, position, start, end, time, cut, hubness, _WIDENED.take(halves, mode="wrap"))
+    return SampleRows(sample_id, pass_id, position, start, end, time, cut, hubness, widened([row[-1] for row in rows]))
+
+
+def widened(stored: Sequence[bytes]) -> Floats:
+    """Stored float16 vectors as [count, width]."""
+    return _WIDENED.take(np.frombuffer(b"".join(stored), "<u2").reshape(len(stored), -1 if stored else 0), mode="wrap")

@@ -81,5 +81,44 @@ MIGRATIONS = [
         packed BLOB NOT NULL
     );
     CREATE INDEX signatures_by_time ON signatures (pass_id, end_seconds);
+    """,
     """
+    -- What a timeline needs, as JSON, so that one can be written while the file is offline.
+    ALTER TABLE videos ADD COLUMN timing TEXT;
+
+    -- One source of a video's words: its speech, a subtitle track or file, one of its names, or a narration.
+    -- The version is what it was read with or from, and the reading is done again when that changes.
+    CREATE TABLE readings (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        video_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        kind TEXT NOT NULL CHECK (kind IN ('speech', 'subtitles', 'name', 'narration')),
+        source BLOB NOT NULL,
+        version TEXT NOT NULL,
+        seconds_done REAL NOT NULL DEFAULT 0,
+        complete INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (video_id, kind, source)
+    );
+    CREATE INDEX readings_by_source ON readings (source);
+
+    CREATE TABLE cues (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        reading_id INTEGER NOT NULL REFERENCES readings ON DELETE CASCADE,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        text TEXT NOT NULL
+    );
+    CREATE INDEX cues_by_time ON cues (reading_id, start_seconds);
+
+    -- By cue. `spoken` runs on into the cues that follow, so that a phrase is found across their breaks.
+    CREATE VIRTUAL TABLE terms USING fts5 (spoken, named, tokenize = 'porter ascii');
+    CREATE TRIGGER terms_go_with_cues AFTER DELETE ON cues BEGIN DELETE FROM terms WHERE rowid = old.id; END;
+
+    -- A narration's cue as the vector that goes with one sample.
+    CREATE TABLE captions (
+        sample_id INTEGER PRIMARY KEY REFERENCES samples ON DELETE CASCADE,
+        cue_id INTEGER NOT NULL REFERENCES cues ON DELETE CASCADE,
+        vector BLOB NOT NULL
+    );
+    CREATE INDEX captions_by_cue ON captions (cue_id);
+    """,
 ]

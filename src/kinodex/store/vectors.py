@@ -30,22 +30,38 @@ class VectorIndex:
         self._pages: list[SampleRows] = []
         self._view: tuple[int, Scope] | None = None
         self._allowed: list[NDArray[np.bool_]] = []
+        self._passes: dict[int, int] = {}
 
     def size(self, scope: Scope) -> int:
         with self._lock:
             self._refresh(scope)
             return sum(int(np.count_nonzero(allowed)) for allowed in self._allowed)
 
+    def passes(self, scope: Scope) -> dict[int, int]:
+        """Those that a search within `scope` looks at, by video."""
+        with self._lock:
+            self._refresh(scope)
+            return self._passes
+
     def nearest(
-        self, queries: Floats, count: int, scope: Scope, hubness_weight: float = 0.0, skip_passes: Sequence[int] = ()
+        self,
+        queries: Floats,
+        count: int,
+        scope: Scope,
+        hubness_weight: float = 0.0,
+        skip_passes: Sequence[int] = (),
+        only_passes: Sequence[int] | None = None,
     ) -> list[Ids]:
         """For each of [queries, width], about `count` sample ids by cosine less weighted hubness, best first."""
         with self._lock:
             self._refresh(scope)
             compressed, pages, allowed = self._compressed, list(self._pages), self._allowed
-        if skip_passes:
-            parts: list[SampleRows | CompressedIndex] = [*pages, compressed] if compressed else [*pages]
-            allowed = [mask & ~np.isin(part.pass_id, skip_passes) for part, mask in zip(parts, allowed, strict=True)]
+        parts: list[SampleRows | CompressedIndex] = [*pages, compressed] if compressed else [*pages]
+        for passes, invert in ((skip_passes or None, True), (only_passes, False)):
+            if passes is not None:
+                allowed = [
+                    m & np.isin(part.pass_id, passes, invert=invert) for part, m in zip(parts, allowed, strict=True)
+                ]
         scores, ids = [np.empty((len(queries), 0))], [np.empty((len(queries), 0), np.int64)]
         for page, mask in zip(pages, allowed, strict=False):
             scores.append(np.where(mask, queries @ page.vector.T - hubness_weight * page.hubness, -np.inf))
@@ -71,8 +87,8 @@ class VectorIndex:
             return
         parts: list[SampleRows | CompressedIndex] = [self._compressed] if self._compressed else []
         self._pages += self._samples.pages(self.encoder, max((int(p.id[-1]) for p in parts + self._pages), default=0))
-        passes = Videos(self._database).passes_in(scope, self.encoder)
-        self._allowed = [np.isin(part.pass_id, passes) for part in self._pages + parts]
+        self._passes = Videos(self._database).passes_in(scope, self.encoder)
+        self._allowed = [np.isin(part.pass_id, list(self._passes.values())) for part in self._pages + parts]
         self._view = view
 
     def _full_pages(self) -> int:

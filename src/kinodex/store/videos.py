@@ -1,9 +1,10 @@
 """The catalogue of videos, and of how far each encoder has got with each."""
 
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kinodex.media.types import VideoInfo
+from kinodex.media.types import Timing, VideoInfo
 from kinodex.store.database import Database
 from kinodex.store.files import under
 
@@ -61,10 +62,18 @@ class Videos:
 
     def add(self, size: int, sampled_digest: bytes, info: VideoInfo) -> int:
         return self._query(
-            "INSERT INTO videos (size, sampled_digest, width, height, duration, recorded_at) "
-            "VALUES (?, ?, ?, ?, 0, ?) RETURNING id",
-            *(size, sampled_digest, info.width, info.height, info.recorded_at),
+            "INSERT INTO videos (size, sampled_digest, width, height, duration, recorded_at, timing) "
+            "VALUES (?, ?, ?, ?, 0, ?, ?) RETURNING id",
+            *(size, sampled_digest, info.width, info.height, info.recorded_at, info.timing and json.dumps(info.timing)),
         )[0][0]
+
+    def timing(self, video_id: int) -> Timing | None:
+        ((stored,),) = self._query("SELECT timing FROM videos WHERE id = ?", video_id)
+        return stored and Timing(*json.loads(stored))
+
+    def totals(self) -> tuple[int, float]:
+        """How many videos can be searched, and their seconds."""
+        return self._query(f"SELECT count(*), total(duration) FROM videos WHERE NOT {_UNUSED}")[0]
 
     def passes(self, encoder: str) -> dict[int, Pass]:
         """By video id."""
@@ -103,7 +112,8 @@ class Videos:
         self._query("UPDATE passes SET complete = 1, problem = ? WHERE id = ?", problem, pass_id)
         self._query("UPDATE videos SET digest = coalesce(?, digest) WHERE id = ?", digest, self.video_of(pass_id))
 
-    def passes_in(self, scope: Scope, encoder: str) -> list[int]:
+    def passes_in(self, scope: Scope, encoder: str) -> dict[int, int]:
+        """By video."""
         date = "coalesce(recorded_at, mtime_ns / 1e9)"
         limits = {
             f"{date} >= ?": scope.since,
@@ -112,14 +122,19 @@ class Videos:
             "duration <= ?": scope.max_seconds,
         }
         given = {test: value for test, value in limits.items() if value is not None}
-        select = "SELECT passes.id FROM files JOIN passes USING (video_id) JOIN videos ON videos.id = video_id WHERE "
-        return [
-            pass_id
+        select = (
+            "SELECT video_id, passes.id FROM files JOIN passes USING (video_id) JOIN videos ON videos.id = video_id"
+        )
+        return {
+            video_id: pass_id
             for condition, folders in under(scope.folders)
-            for (pass_id,) in self._query(
-                select + " AND ".join(["encoder = ?", condition, *given]), encoder, *folders, *given.values()
+            for video_id, pass_id in self._query(
+                select + " WHERE " + " AND ".join(["encoder = ?", condition, *given]),
+                encoder,
+                *folders,
+                *given.values(),
             )
-        ]
+        }
 
     def leftovers(self, encoder: str) -> int:
         """How many passes no search can reach: over content that has since changed, or by an earlier model."""

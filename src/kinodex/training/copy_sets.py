@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from random import Random
@@ -13,6 +13,7 @@ from torch import Tensor
 from kinodex.encoders.cpu import usable_cores
 from kinodex.encoders.intermediate import Backbone
 from kinodex.errors import KinodexError, UnreadableError
+from kinodex.evaluation.workspace import Progress
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.media.types import EFFORTS, Framing, Job
 from kinodex.text import printable
@@ -40,7 +41,6 @@ class CopySet:
 
 Splits = dict[str, CopySet]
 """`training`, `validation` and `test`."""
-Progress = Callable[[str, int, int], None]
 
 
 def by_editing(paths: Sequence[str], backbone: Backbone, rng: Random, on_progress: Progress) -> Splits:

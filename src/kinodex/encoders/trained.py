@@ -1,0 +1,49 @@
+"""The folder that `train` writes: `config.json`, and the weights that were trained in `model.safetensors`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kinodex.errors import KinodexError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+FORMAT = 1
+CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+Config = dict[str, Any]
+
+
+def read_config(folder: Path | str) -> Config | None:
+    """None for anything but a folder of ours, such as a hub's name or a plain checkpoint."""
+    try:
+        config = json.loads((Path(folder) / CONFIG_FILE).read_bytes()) if Path(folder).is_absolute() else None
+    except (OSError, ValueError):
+        return None
+    if not isinstance(config, dict) or not {"method", "format"} <= config.keys():
+        return None
+    if config["format"] != FORMAT:
+        raise KinodexError(f"The model {folder} has format {config['format']}, newer than this Kinodex reads. Upgrade.")
+    return config
+
+
+def read_weights(folder: Path) -> "dict[str, Tensor]":
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        return load_file(folder / WEIGHTS_FILE)
+    except (OSError, SafetensorError) as error:
+        raise KinodexError(f"The weights in {folder} are missing or damaged. Copy them again, or retrain.") from error
+
+
+def save(folder: Path, config: Config, weights: "dict[str, Tensor]") -> None:
+    from safetensors.torch import save_file
+
+    save_file(
+        {name: weight.detach().cpu().contiguous().clone() for name, weight in weights.items()}, folder / WEIGHTS_FILE
+    )
+    # Last, and all at once, since it marks the folder as a model.
+    draft = folder / f"{CONFIG_FILE}.draft"
+    draft.write_text(json.dumps({"format": FORMAT} | config, indent=1))
+    draft.replace(folder / CONFIG_FILE)

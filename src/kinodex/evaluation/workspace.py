@@ -1,0 +1,190 @@
+"""A library and caches of their own for `eval` and `train`, so that the user's is left as it was."""
+
+import json
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp, mkstemp
+
+import numpy as np
+import xxhash
+
+from kinodex.encoders.cache import cache_folder
+from kinodex.encoders.cpu import usable_cores
+from kinodex.encoders.model import Model, Sentence, towers_of
+from kinodex.encoders.rescoring import MOST_TOKENS
+from kinodex.errors import UnreadableError
+from kinodex.evaluation.datasets import Span
+from kinodex.indexing.pool import QueryDecoder
+from kinodex.library import Library, PathLike, absolute
+from kinodex.media.fingerprint import sampled_digest
+from kinodex.media.types import EffortName, Floats, Pixels, ProtocolJob, Sample
+from kinodex.search.searcher import Searcher
+from kinodex.store import Store
+from kinodex.store.samples import SampleRows
+from kinodex.store.vectors import VectorIndex
+from kinodex.text import printable
+
+Progress = Callable[[str, int, int], None]
+Clip = tuple[str, Span | None]
+"""A file, or a span of it."""
+_SHARD = 4096
+_CLIPS_AT_ONCE = 16
+_SHOWN_FRAMES = 5
+_log = logging.getLogger(__name__)
+
+
+class Workspace:
+    def __init__(
+        self, source: Path, model: str, folder: PathLike | None, effort: EffortName | None, on_progress: Progress
+    ) -> None:
+        """Unless a `folder` is given, data sets that lie together share one in the cache."""
+        self.model_name, self.on_progress = model, on_progress
+        self._effort: EffortName = effort or "balanced"
+        self._folder = Path(absolute(folder)) if folder else cache_folder() / "workspaces" / _key(str(source.parent))
+        self._decoder = QueryDecoder()
+        self.library: Library | None = None
+
+    def close(self) -> None:
+        self._decoder.close()
+        if self.library:
+            self.library.close()
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.model_name)
+
+    @property
+    def store(self) -> Store:
+        assert self.library
+        return self.library.store
+
+    def index(
+        self,
+        paths: Mapping[str, str],
+        *,
+        speech: bool = False,
+        narrate: bool | str = False,
+        prompt: str | None = None,
+        narration: PathLike | None = None,
+    ) -> dict[str, int]:
+        """By name, the pass over each video that could be read. Call it before anything that needs the library."""
+        # Speech changes what every search finds, so it never lands in the library of a run without it.
+        self.library = Library(self._folder / f"library-{_key(self.model.card.fingerprint, self._effort, speech)}")
+        self.library.index(
+            list(paths.values()),
+            effort=self._effort,
+            model=towers_of(self.model_name),
+            speech=speech,
+            narrate=narrate,
+            prompt=prompt,
+            narration=narration,
+            on_progress=lambda report: self.on_progress(report.stage, report.stage_done, report.stage_total),
+        )
+        passes = self.store.videos.passes(self.store.encoder)
+        records = self.store.files.below([absolute(path) for path in paths.values()])
+        by_path = {record.path: passes[record.video_id].id for record in records if record.video_id in passes}
+        return {name: by_path[absolute(path)] for name, path in paths.items() if absolute(path) in by_path}
+
+    def searcher(self) -> Searcher:
+        return Searcher(self.store, VectorIndex(self.store.database, self.store.encoder), self.model)
+
+    def samples(self, pass_id: int, span: Span | None = None) -> SampleRows:
+        rows = self.store.samples.of_pass(pass_id)
+        if span is None:
+            return rows
+        inside = (rows.start_seconds < span[1]) & (rows.end_seconds > span[0])
+        return rows[inside] if inside.any() else self.store.samples.at(pass_id, span[0])
+
+    def thumbnails(self, path: str) -> list[bytes]:
+        return [sample.thumbnail for sample in self._even_samples((path, None), _SHOWN_FRAMES)]
+
+    def sentences(self, texts: Sequence[str]) -> list[Sentence]:
+        """Encoded once, and read from disk as they are used."""
+        folder = self._folder / f"sentences-{self.model.card.fingerprint}"
+        known: dict[str, Sentence] = {}
+        folder.mkdir(parents=True, exist_ok=True)
+        for shard in folder.glob("shard-*"):
+            known |= _read_shard(shard)
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        for first in range(0, len(new), _SHARD):
+            self.on_progress("Encoding captions", first, len(new))
+            known |= _read_shard(_write_shard(folder, self.model.encode_sentences(new[first : first + _SHARD])))
+        return [known[text] for text in texts]
+
+    def even_frames(self, clips: Sequence[Clip], frames: int) -> list[Path | None]:
+        """For each, a file of its pictures [frames, side, side, 3] by the papers' sampling, if it can be read."""
+
+        def cached(clip: Clip) -> Path | None:
+            file = self._cache_file("frames", clip, frames, astuple(self.model.card.framing))
+            if not file.exists() and (pictures := self._even_pictures(clip, frames)):
+                _save(file, np.stack(pictures))
+            return file if file.exists() else None
+
+        files: list[Path | None] = []
+        with ThreadPoolExecutor(usable_cores()) as decoding:
+            for file in decoding.map(cached, clips):
+                self.on_progress("Decoding", len(files), len(clips))
+                files.append(file)
+        return files
+
+    def even_vectors(self, clips: Sequence[Clip], frames: int) -> list[Floats | None]:
+        """The same pictures' vectors [frames, width]."""
+        files = [self._cache_file("vectors", clip, frames, self.model.card.fingerprint) for clip in clips]
+        new = [(clip, file) for clip, file in zip(clips, files, strict=True) if not file.exists()]
+        with ThreadPoolExecutor(usable_cores()) as decoding:
+            for first in range(0, len(new), _CLIPS_AT_ONCE):
+                self.on_progress("Encoding frames", first, len(new))
+                some = new[first : first + _CLIPS_AT_ONCE]
+                pictures = list(decoding.map(lambda pair: self._even_pictures(pair[0], frames), some))
+                vectors = np.split(self.model.encode_clips(pictures), np.cumsum(list(map(len, pictures))))
+                for (_, file), its in zip(some, vectors, strict=False):
+                    if len(its):
+                        _save(file, its)
+        return [np.load(file) if file.exists() else None for file in files]
+
+    def _even_pictures(self, clip: Clip, frames: int) -> list[Pixels]:
+        return [np.asarray(sample.pixels) for sample in self._even_samples(clip, frames)]
+
+    def _even_samples(self, clip: Clip, frames: int) -> list[Sample]:
+        job = ProtocolJob(clip[0], self.model.card.framing, frames, clip[1])
+        try:
+            return [sample for stretch in self._decoder.stretches(job) for sample in stretch.samples]
+        except UnreadableError as error:
+            _log.warning("%s", printable(str(error)))
+            return []
+
+    def _cache_file(self, kind: str, clip: Clip, *facts: object) -> Path:
+        content = sampled_digest(clip[0]), os.stat(clip[0]).st_mtime_ns
+        return self._folder / kind / f"{_key(content, clip[1], *facts)}.npy"
+
+
+def _key(*facts: object) -> str:
+    return xxhash.xxh3_64_hexdigest(ascii(facts).encode())
+
+
+def _save(file: Path, array: np.ndarray) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = mkstemp(dir=file.parent)
+    with open(handle, "wb") as opened:
+        np.save(opened, array)
+    os.replace(draft, file)
+
+
+def _write_shard(folder: Path, sentences: Sequence[Sentence]) -> Path:
+    draft = Path(mkdtemp(dir=folder))
+    tokens = [sentence.tokens[:MOST_TOKENS] for sentence in sentences]
+    (draft / "texts.json").write_text(json.dumps([[s.text, len(t)] for s, t in zip(sentences, tokens, strict=True)]))
+    np.save(draft / "vectors.npy", [sentence.vector for sentence in sentences])
+    np.save(draft / "tokens.npy", np.concatenate(tokens).astype(np.float16))
+    return draft.rename(folder / f"shard-{draft.name}")
+
+
+def _read_shard(shard: Path) -> dict[str, Sentence]:
+    texts, counts = zip(*json.loads((shard / "texts.json").read_text()), strict=True)
+    vectors, tokens = (np.asarray(np.load(shard / name, mmap_mode="r")) for name in ("vectors.npy", "tokens.npy"))
+    return dict(zip(texts, map(Sentence, texts, vectors, np.split(tokens, np.cumsum(counts))), strict=True))

@@ -1,0 +1,1 @@
+"""Hits as clips, contact sheets, tables and timelines. Nothing is ever overwritten."""

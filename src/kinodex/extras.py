@@ -1,0 +1,26 @@
+"""The optional parts of the install, checked for before any work that needs them."""
+
+from importlib.util import find_spec
+
+from kinodex.errors import KinodexError
+
+_MODULES = {
+    "hanet": ("spacy", "h5py"),
+    "parquet": ("pyarrow",),
+    "ray": ("ray", "pyarrow"),
+    "speech": ("faster_whisper",),
+    "train": ("accelerate", "peft"),
+}
+
+
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
+def advice(extra: str) -> str:
+    return f'It needs {" and ".join(_MODULES[extra])}. In the folder of Kinodex, run: pip install ".[{extra}]"'
+
+
+def require(extra: str) -> None:
+    if not is_installed(extra):
+        raise KinodexError(f"The {extra} extra is missing. {advice(extra)}")

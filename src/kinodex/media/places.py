@@ -1,0 +1,117 @@
+"""Files by path or by URL. A URL is opened through fsspec, which finds its credentials where the user keeps them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, BinaryIO
+from urllib.parse import urlsplit
+
+from kinodex.errors import KinodexError
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
+_BLOCK_BYTES = 4 * 2**20
+# Without these, an address that does not answer holds a run for many minutes.
+_OPTIONS = {"s3": {"config_kwargs": {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1}}}}
+_TIME_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def checked_url(url: str) -> str:
+    """URLs are stored and shown, so one that may hold a secret is refused without being repeated."""
+    parts = urlsplit(url)
+    if "@" in parts.netloc or "::" in url or (parts.query and parts.scheme.startswith("http")) or "X-Amz-" in url:
+        raise KinodexError(
+            "That URL is chained, or may hold a password or token, which would be stored. "
+            "Give a plain one, and put credentials in the environment or in fsspec's configuration."
+        )
+    return url.rstrip("/")
+
+
+def open_file(path: str, *, read_ahead: bool = True) -> BinaryIO:
+    if not is_url(path):
+        return open(path, "rb", buffering=0)
+    with remote(path) as system:
+        return system.open(path, "rb", block_size=_BLOCK_BYTES, cache_type="readahead" if read_ahead else "none")
+
+
+def stamp(path: str) -> tuple[int, int]:
+    """Its size, and its last change in nanoseconds."""
+    if not is_url(path):
+        status = os.stat(path)
+        return status.st_size, status.st_mtime_ns
+    with remote(path) as system:
+        return _stamp_in(system.info(path))
+
+
+def exists(path: str) -> bool:
+    try:
+        stamp(path)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def require(path: str) -> None:
+    try:
+        stamp(path)
+    except (OSError, ValueError) as error:
+        if is_url(path):
+            raise KinodexError(f"Cannot open {path}: {error}. Check the address and the credentials.") from error
+        raise KinodexError(f"{path} does not exist. Check its spelling, and that its drive is connected.") from error
+
+
+def is_file(path: str) -> bool:
+    return exists(path) if is_url(path) else os.path.isfile(path)
+
+
+def names_in(folder: str) -> list[str]:
+    if not is_url(folder):
+        return os.listdir(folder)
+    with remote(folder) as system:
+        return [name.rstrip("/").rpartition("/")[2] for name in system.ls(folder, detail=False)]
+
+
+def files_below(url: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Each file's URL and `stamp`, from one listing."""
+    with remote(url) as system:
+        if (own := system.info(url))["type"] == "file":
+            yield url, _stamp_in(own)
+            return
+        prefix = system._strip_protocol(url).rstrip("/")
+        for name, facts in sorted(system.find(url, detail=True).items()):
+            yield url + name.removeprefix(prefix), _stamp_in(facts)
+
+
+@contextmanager
+def remote(url: str) -> Iterator[Any]:
+    """The URL's file system. Its troubles become OSErrors in our own words, since a server's may quote a key."""
+    import fsspec
+
+    scheme = urlsplit(url).scheme
+    try:
+        system = fsspec.filesystem(
+            scheme, **_OPTIONS.get(scheme, {}) | fsspec.config.conf.get(scheme, {}), use_listings_cache=False
+        )
+    except (ImportError, ValueError) as error:
+        remedy = 'In the folder of Kinodex, run: pip install ".[s3]"' if scheme == "s3" else f"{error}."
+        raise KinodexError(f"Cannot open {scheme}:// URLs. {remedy}") from None
+    try:
+        yield system
+    except FileNotFoundError:
+        raise FileNotFoundError("there is no such bucket or file") from None
+    except Exception as error:  # Each back end has errors of its own.
+        refused = isinstance(error, PermissionError) or "Credentials" in type(error).__name__
+        raise OSError(
+            "the credentials are missing or were refused" if refused else "its server cannot be reached"
+        ) from None
+
+
+def _stamp_in(facts: dict[str, Any]) -> tuple[int, int]:
+    changed = next((facts[key] for key in _TIME_KEYS if isinstance(facts.get(key), datetime | int | float)), 0)
+    # In whole seconds, since S3 gives a file's time more finely in a listing than when asked for it alone.
+    return facts.get("size") or 0, int(changed.timestamp() if isinstance(changed, datetime) else changed) * 10**9

@@ -1,0 +1,91 @@
+"""A whole search, from an encoded query to its hits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinodex.encoders.model import Model
+from kinodex.indexing.volumes import Volumes
+from kinodex.search import rescoring
+from kinodex.search.blending import Found, blend
+from kinodex.search.confidence import Judge
+from kinodex.search.explain import Explainer
+from kinodex.search.hits import Hit, Source, best_path
+from kinodex.search.moments import Moment
+from kinodex.search.query import PICTURE_SCALE, Query
+from kinodex.search.ranking import rank
+from kinodex.search.words import Said, Words
+from kinodex.store import Store
+from kinodex.store.vectors import VectorIndex
+from kinodex.store.videos import Scope
+
+_LEAST_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Searcher:
+    store: Store
+    index: VectorIndex
+    model: Model
+
+    def hits(self, query: Query, scope: Scope, k: int, *, by_video: bool, explain: bool = False) -> list[Hit]:
+        volumes, explainer = Volumes(), Explainer(self.store, self.model, query) if explain else None
+        scale = PICTURE_SCALE if query.words is None else 1.0
+        hits = []
+        for place, found in enumerate(self._find(query, scope, k, by_video=by_video)[:k], 1):
+            moment, video_id = found.moment, self.store.videos.video_of(found.moment.pass_id)
+            path, online = best_path(self.store, volumes, video_id, scope.folders)
+            start, end, time = (round(t, 3) for t in (moment.start_seconds, moment.end_seconds, moment.time_seconds))
+            placed = query.label, place, path, start, end, time, round(moment.score / scale, 5), found.confident, online
+            explanation = explainer(moment) if explainer else None
+            hits.append(Hit(*placed, video_id, moment.sample_id, found.matched, found.words, explanation))
+        return hits
+
+    def _find(self, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Found]:
+        judge, passes = Judge(self.model, query, self.index.size(scope)), self.index.passes(scope)
+        read: list[Found] = []
+        if query.sentence:
+            words = Words(self.store.readings, query.sentence.text, None if scope == Scope() else list(passes), k)
+            said, named = words.find() if words.quoted or query.look is None else ([], {})
+            for place in (place for place in said if place.video_id in passes):
+                if moment := self._moment_at(query, passes[place.video_id], place):
+                    source: Source = "speech" if place.kind == "speech" else "subtitles"
+                    read.append(
+                        Found(
+                            moment,
+                            judge.is_confident(moment.vector),
+                            [source],
+                            place.text,
+                            place.share,
+                            place.is_phrase,
+                        )
+                    )
+            if names := {passes[video_id]: name for video_id, name in named.items() if video_id in passes}:
+                for moment in rank(self.index, self.store, query, scope, k, by_video=True, only_passes=list(names)):
+                    read.append(Found(moment, judge.is_confident(moment.vector), ["name"], names[moment.pass_id], 1.0))
+            if words.quoted:
+                return blend([], read, by_video=by_video)
+        seen = [Found(m, judge.is_confident(m.vector), ["picture"]) for m in self._pictures(query, scope, k, by_video)]
+        return blend(seen, read, by_video=by_video)
+
+    def _pictures(self, query: Query, scope: Scope, k: int, by_video: bool) -> list[Moment]:
+        rescorer = self.model.rescorer
+        if not (rescorer and query.sentence and query.look is None):
+            return rank(self.index, self.store, query, scope, k, by_video=by_video)
+        moments = rank(self.index, self.store, query, scope, max(k, rescoring.SHORTLIST), by_video=by_video)
+        windows = [rescoring.window_of(self.store, moment.rows) for moment in moments[: rescoring.SHORTLIST]]
+        for at, gain in enumerate(rescoring.gains(rescorer, query.sentence, windows).tolist()):
+            moments[at] = replace(moments[at], score=moments[at].score + gain, rescored_by=gain)
+        return sorted(moments, key=lambda moment: -moment.score)
+
+    def _moment_at(self, query: Query, pass_id: int, said: Said) -> Moment | None:
+        """The span of the words, scored by the picture there. None if they come after the video's end."""
+        rows = self.store.samples.at(pass_id, said.start_seconds)
+        duration = self.store.videos.get(said.video_id).duration
+        if not len(rows) or said.start_seconds >= duration:
+            return None
+        score = float(np.max(rows.vector @ query.direction - query.penalties(rows)))
+        end = min(max(said.end_seconds, said.start_seconds + _LEAST_SECONDS), duration)
+        return Moment(
+            pass_id, said.start_seconds, end, said.start_seconds, score, int(rows.id[0]), rows.vector[0], rows, slice(1)
+        )

@@ -1,0 +1,133 @@
+"""Where a query's words are said, subtitled or in a file's name, and how much that should count."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+import Stemmer
+
+from kinodex.store.readings import LONGEST_PHRASE, PAUSE_SECONDS, Kind, Readings, StoredCue
+from kinodex.text import name_terms, terms
+
+# An inch mark, which follows a digit or letter, opens nothing.
+_QUOTED = re.compile('(?<![0-9A-Za-z])["\u201c\u201e\u00ab]([^"\u201c\u201d\u00ab\u00bb]+)["\u201c\u201d\u00bb]')
+_COMMON = frozenset(
+    "a about an and are as at be but by do for from had has have he her his i if in into is it its me my not of on "
+    "or our she so some that the their them then there they this to up was we were what when while who will with you "
+    "your".split()
+)
+_COMMON_WEIGHT = 0.3
+_LEAST_SHARE = 0.7
+# So much of so long a query, in order, is no coincidence.
+_PHRASE_SHARE, _PHRASE_WEIGHT = 0.8, 3.0
+_CANDIDATES, _QUOTED_CANDIDATES = 40, 400
+_MOST_TERMS, _SLACK = 40, 3
+
+
+@dataclass(frozen=True)
+class Said:
+    video_id: int
+    kind: Kind
+    start_seconds: float
+    end_seconds: float
+    text: str
+    share: float
+    """Of the query that is there."""
+    is_phrase: bool
+
+
+class _Word(NamedTuple):
+    term: str
+    start_seconds: float
+    cue: StoredCue
+
+
+class Words:
+    """The words of one query. `videos` keeps to some, where None stands for all."""
+
+    def __init__(self, readings: Readings, text: str, videos: Sequence[int] | None, k: int) -> None:
+        self._readings, self._videos, self._k = readings, videos, k
+        self._reading = cache(readings.get)
+        self._stem = Stemmer.Stemmer("porter").stemWords
+        self._terms = terms(text)[:_MOST_TERMS]
+        self._content = [term for term in self._terms if term not in _COMMON] or self._terms
+        self.quoted = quoted_in(text)
+
+    def find(self) -> tuple[list[Said], dict[int, str]]:
+        """The places where it is said, best first, and by video the names that hold it."""
+        if not self.quoted:
+            return (self._alike(), self._named([[term] for term in self._content])) if self._terms else ([], {})
+        said = [list(self._exactly(phrase)) for phrase in self.quoted]
+        named = [self._named([phrase], exactly=True) for phrase in self.quoted]
+        everywhere = set.intersection(*({s.video_id for s in a} | set(b) for a, b in zip(said, named, strict=True)))
+        return (
+            [place for places in said for place in places if place.video_id in everywhere],
+            {video: name for names in named for video, name in names.items() if video in everywhere},
+        )
+
+    def _named(self, phrases: list[list[str]], *, exactly: bool = False) -> dict[int, str]:
+        allowed = None if self._videos is None else set(self._videos)
+        return {
+            video_id: name
+            for video_id, name in self._readings.named(phrases)
+            if (allowed is None or video_id in allowed) and (not exactly or any(_places(phrases[0], name_terms(name))))
+        }
+
+    def _exactly(self, phrase: list[str]) -> Iterator[Said]:
+        # With several phrases, a video must not be lost for want of its place in one list.
+        limit = max(_QUOTED_CANDIDATES, 4 * self._k) * (1 if len(self.quoted) == 1 else 25)
+        for cue in self._readings.spoken([phrase], limit, self._videos):
+            words = self._words_from(cue, len(phrase))
+            for first, last in _places(phrase, [word.term for word in words]):
+                if words[first].cue == cue:
+                    yield self._said(words[first : last + 1], 1.0, True)
+
+    def _alike(self) -> list[Said]:
+        wanted, weights = self._stem(self._terms), [_COMMON_WEIGHT if t in _COMMON else 1.0 for t in self._terms]
+        content, reach, found = set(self._stem(self._content)), len(wanted) + _SLACK, []
+        phrases = [[term] for term in self._content]
+        for cue in self._readings.spoken(phrases, max(_CANDIDATES, 4 * self._k), self._videos):
+            words = self._words_from(cue, reach)
+            stems, best = self._stem([word.term for word in words]), None
+            for first in (at for at, word in enumerate(words) if word.cue == cue and stems[at] in wanted):
+                near = stems[first : first + reach]
+                if sum(
+                    weight for stem, weight in zip(wanted, weights, strict=True) if stem in near
+                ) < _LEAST_SHARE * sum(weights) and not content <= set(near):
+                    continue
+                blocks = SequenceMatcher(None, wanted, near, autojunk=False).get_matching_blocks()[:-1]
+                weight = sum(sum(weights[block.a : block.a + block.size]) for block in blocks)
+                share = max(weight / sum(weights), _LEAST_SHARE * (content <= set(near)))
+                if blocks[0].b == 0 and share >= _LEAST_SHARE and (best is None or share > best.share):
+                    is_phrase = share >= _PHRASE_SHARE and weight >= _PHRASE_WEIGHT
+                    best = self._said(words[first : first + blocks[-1].b + blocks[-1].size], share, is_phrase)
+            found += [best] if best else []
+        return sorted(found, key=lambda said: -said.share)
+
+    def _words_from(self, first: StoredCue, beyond: int) -> list[_Word]:
+        """Those of a cue, and at least `beyond` more if speech goes on. Each is timed by its place in its cue."""
+        following = self._readings.cues(first.reading_id, first.start_seconds, max(beyond, LONGEST_PHRASE) + _SLACK)
+        words: list[_Word] = []
+        for cue in [first, *(cue for cue in following if cue.id > first.id)]:
+            if words and (beyond <= 0 or cue.start_seconds - words[-1].cue.end_seconds > PAUSE_SECONDS):
+                break
+            own, seconds = terms(cue.text), cue.end_seconds - cue.start_seconds
+            words += [_Word(term, cue.start_seconds + seconds * at / len(own), cue) for at, term in enumerate(own)]
+            beyond -= len(own) if cue != first else 0
+        return words
+
+    def _said(self, words: list[_Word], share: float, is_phrase: bool) -> Said:
+        cues, reading = list(dict.fromkeys(word.cue for word in words)), self._reading(words[0].cue.reading_id)
+        times = words[0].start_seconds, cues[-1].end_seconds
+        return Said(reading.video_id, reading.kind, *times, " ".join(cue.text for cue in cues), share, is_phrase)
+
+
+def quoted_in(text: str) -> list[list[str]]:
+    return [phrase for quote in _QUOTED.findall(text) if (phrase := terms(quote))]
+
+
+def _places(phrase: list[str], words: list[str]) -> Iterator[tuple[int, int]]:
+    return ((at, at + len(phrase) - 1) for at in range(len(words)) if words[at : at + len(phrase)] == phrase)

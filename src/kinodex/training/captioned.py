@@ -1,0 +1,133 @@
+"""A captioned data set as clips to train on, in three splits that share no video."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kinodex.errors import KinodexError
+from kinodex.evaluation import metrics
+from kinodex.evaluation.datasets import Caption, Captioned, Span, Split
+from kinodex.evaluation.evaluate import report_left_out
+from kinodex.evaluation.layouts import read_dataset
+from kinodex.evaluation.metrics import DEPTHS, Numbers, Outcome
+from kinodex.evaluation.text_video import distinct
+from kinodex.media.fingerprint import sampled_digest
+from kinodex.training.recipe import Request
+
+_LEAST_VIDEOS = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    clips: list[tuple[str, Span | None]]
+    """A video's name, and the span of it that is described."""
+    captions: list[Caption]
+    clip_of: list[int]
+    """For each caption."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [caption.text for caption in self.captions]
+
+    def outcomes(self, scores: Numbers, backwards: Numbers | None = None) -> list[Outcome]:
+        """Both directions, from [captions, clips]. `backwards` gives the second other scores."""
+        right = np.array(self.clip_of)[:, None] == np.arange(len(self.clips))
+        owners, videos = [caption.video for caption in self.captions], [video for video, _ in self.clips]
+        by_text = list(map(metrics.rank_of, scores, right))
+        firsts, text_of = self._distinct
+        columns = (scores if backwards is None else backwards)[firsts].T
+        by_video = [
+            metrics.rank_of(column, np.bincount(text_of, its) > 0) for column, its in zip(columns, right.T, strict=True)
+        ]
+        return [
+            metrics.ranked_outcome("text_to_video", self.texts, owners, len(videos), by_text),
+            metrics.ranked_outcome("video_to_text", videos, videos, len(firsts), by_video),
+        ]
+
+    def also_right(self, batch: list[int]) -> Tensor:
+        """[batch, batch]: true off the diagonal where one caption's words are a caption of the other's clip too."""
+        text_of = self._distinct[1]
+        found = [[(text_of[row], self.clip_of[column]) in self._pairs for column in batch] for row in batch]
+        return torch.tensor(found).fill_diagonal_(False)
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        return distinct(self.texts)
+
+    @cached_property
+    def _pairs(self) -> set[tuple[int, int]]:
+        return set(zip(self._distinct[1].tolist(), self.clip_of, strict=True))
+
+
+def read_captioned(request: Request) -> Captioned:
+    data = read_dataset(request.dataset, request.videos)
+    if not isinstance(data, Captioned):
+        raise KinodexError(f"{data.layout} has no captions. Give a captioned data set, or train dml.")
+    return data
+
+
+def parts_of(data: Captioned, usable: Collection[str]) -> dict[Split, Part]:
+    """A file that repeats a held-out one under another name is not trained on."""
+    parts: dict[Split, Part] = {}
+    held_out: set[bytes] = set()
+    for split in reversed(get_args(Split)):
+        part = data.part(split)
+        digests = {
+            v: sampled_digest(data.paths[v]) if v in data.paths else v.encode() for v in part.videos() if v in usable
+        }
+        captions = part.only(
+            {video for video, digest in digests.items() if digest not in held_out}
+        ).whole_video_captions()
+        held_out |= set(digests.values())
+        described = [(caption.video, caption.spans[0] if caption.spans else None) for caption in captions]
+        places = {clip: number for number, clip in enumerate(dict.fromkeys(described))}
+        if len(places) < _LEAST_VIDEOS:
+            raise KinodexError(
+                f"The {split} split of {data.source} has {len(places)} of its videos here, and needs {_LEAST_VIDEOS}. "
+                "Add videos, or give --videos their folder."
+            )
+        parts[split] = Part(list(places), captions, [places[clip] for clip in described])
+    return parts
+
+
+def checked_parts(
+    data: Captioned, usable: Collection[str], why: str, among: Collection[str] | None = None
+) -> dict[Split, Part]:
+    wanted = data.videos()
+    report_left_out(why, [video for video in (wanted if among is None else among) if video not in usable], wanted)
+    return parts_of(data, usable)
+
+
+def recall_sum(outcomes: list[Outcome]) -> float:
+    return float(sum(np.mean(outcome.values[f"R@{depth}"]) for outcome in outcomes for depth in DEPTHS))
+
+
+def compared(by_model: Mapping[str, list[Outcome]]) -> list[dict[str, Any]]:
+    """Every model's figures, each paired with the untrained one's if that is there."""
+    return [
+        {"model": model}
+        | outcome.figures()
+        | ({"against": outcome.against(by_model["untrained"][at])} if "untrained" in by_model.keys() - {model} else {})
+        for model, outcomes in by_model.items()
+        for at, outcome in enumerate(outcomes)
+    ]
+
+
+def facts_of(data: Captioned, parts: Mapping[Split, Part]) -> dict[str, Any]:
+    counts: dict[str, str] = {
+        split: f"{len(part.clips):,} clips, {len(part.captions):,} captions"
+        for split, part in reversed(list(parts.items()))
+    }
+    own_split = "its own" if any(caption.split for caption in data.captions) else "by video, from a hash of each name"
+    return {"data set": f"{data.source.name} ({data.layout} layout)", "split": own_split, **counts}
+
+
+def seen_in(data: Captioned, parts: Mapping[Split, Part]) -> list[str]:
+    """Hashes of the videos that a model was trained or chosen on, so that `eval` can leave them out."""
+    videos = {video for split, part in parts.items() if split != "test" for video, _ in part.clips}
+    return sorted(sampled_digest(data.paths[video]).hex() for video in videos if video in data.paths)

@@ -1,0 +1,135 @@
+"""The one training loop: any device, mixed precision, checks on validation, and exact resume."""
+
+import math
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor
+
+from kinodex.encoders import cpu, gpu
+from kinodex.errors import KinodexError
+from kinodex.evaluation.workspace import Progress
+from kinodex.training.recipe import Plan, Recipe
+
+STATE_FILE = "state.pt"
+_SAVE_SECONDS = 60.0
+_LEAST_BATCH, _LEAST_STEPS = 8, 16
+
+
+@dataclass
+class History:
+    untrained: float
+    losses: list[float] = field(default_factory=list)
+    checks: list[tuple[int, float]] = field(default_factory=list)
+    """Steps done, and the validation figure then."""
+
+    @property
+    def best(self) -> tuple[int, float]:
+        return max(self.checks, key=lambda check: check[1], default=(0, self.untrained))
+
+
+def start() -> Accelerator:
+    """Started by `accelerate launch` or `torchrun`, it joins the other processes."""
+    device = gpu.accelerator()
+    if device == "cuda":
+        precision = "bf16" if torch.cuda.is_bf16_supported() else "fp16"
+    else:
+        precision = "bf16" if device is None and "bf16" in cpu.capabilities() else "no"
+    return Accelerator(
+        cpu=device is None,
+        mixed_precision=os.environ.get("ACCELERATE_MIXED_PRECISION", precision),
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
+def fitting_batch(batch: int, examples: int) -> int:
+    """A paper's batch would leave a small data set only a few steps."""
+    return min(batch, max(examples // _LEAST_STEPS, _LEAST_BATCH))
+
+
+def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_progress: Progress) -> History:
+    """Leaves the recipe with the weights that did best on validation."""
+    batch = min(plan.batch, recipe.examples) // accelerator.num_processes * accelerator.num_processes
+    if batch < 2:
+        raise KinodexError(
+            "A batch needs two examples or more, and one for each process. Add videos, or raise --batch."
+        )
+    per_epoch = recipe.examples // batch
+    steps, check_every = plan.epochs * per_epoch, plan.check_every or per_epoch
+    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe.to(accelerator.device), plan))
+
+    def checked(measure: str) -> float:
+        with torch.no_grad():
+            score = torch.tensor([getattr(recipe.eval(), measure)()], dtype=torch.float32, device=accelerator.device)
+        # Every process must come to the same decision.
+        return round(float(accelerator.gather(score)[0]), 4)
+
+    if (folder / STATE_FILE).exists():
+        state = torch.load(folder / STATE_FILE, map_location="cpu", weights_only=True)
+        history, best = History(**state["history"]), state["best"]
+        recipe.load_state_dict(state["weights"], strict=False)
+        optimiser.load_state_dict(state["optimiser"])
+        if accelerator.scaler:
+            accelerator.scaler.load_state_dict(state["scaler"])
+    else:
+        history, best = History(checked("untrained")), _changing(recipe)
+    saved_at, order = time.monotonic(), None
+    for step in range(len(history.losses), steps):
+        if plan.patience and sum(done > history.best[0] for done, _ in history.checks) >= plan.patience:
+            break
+        epoch, place = divmod(step, per_epoch)
+        if order is None or place == 0:
+            order = torch.randperm(recipe.examples, generator=torch.Generator().manual_seed(hash((plan.seed, epoch))))
+        # Chance depends on the step alone, so a resumed run draws what an unbroken one would.
+        torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))
+        for group in optimiser.param_groups:
+            group["lr"] = plan.learning_rate * _rate(plan, step, steps)
+        loss = wrapped.train()(order[place * batch : (place + 1) * batch])
+        if not math.isfinite(value := loss.item()):
+            raise KinodexError(f"The loss became {value} at step {step + 1}. Train again with a lower --learning-rate.")
+        accelerator.backward(loss)
+        if plan.largest_gradient:
+            accelerator.clip_grad_norm_(recipe.parameters(), plan.largest_gradient)
+        optimiser.step()
+        optimiser.zero_grad()
+        history.losses.append(value)
+        if due := (step + 1) % check_every == 0 or step + 1 == steps:
+            history.checks.append((step + 1, checked("validate")))
+            best = _changing(recipe) if history.best[0] == step + 1 else best
+        if accelerator.is_main_process and (due or time.monotonic() - saved_at > _SAVE_SECONDS):
+            state = {"history": asdict(history), "best": best, "weights": _changing(recipe)}
+            scaler = accelerator.scaler and accelerator.scaler.state_dict()
+            torch.save(state | {"optimiser": optimiser.state_dict(), "scaler": scaler}, folder / f"{STATE_FILE}.draft")
+            (folder / f"{STATE_FILE}.draft").replace(folder / STATE_FILE)
+            saved_at = time.monotonic()
+        on_progress(f"Epoch {epoch + 1}: loss {value:.3f}, best validation {history.best[1]:.4g}", step + 1, steps)
+    recipe.eval().load_state_dict(best, strict=False)
+    return history
+
+
+def _optimiser(recipe: Recipe, plan: Plan) -> torch.optim.Optimizer:
+    trained = [weight for weight in recipe.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [weight for weight in trained if weight.ndim > 1], "weight_decay": plan.weight_decay},
+        {"params": [weight for weight in trained if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, plan.learning_rate, plan.betas, plan.epsilon, fused=True)
+
+
+def _rate(plan: Plan, step: int, steps: int) -> float:
+    if plan.warm_up is None:
+        return 1.0
+    rising = math.ceil(plan.warm_up * steps)
+    return (step + 1) / rising if step < rising else (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+def _changing(recipe: Recipe) -> dict[str, Tensor]:
+    """A copy of all but the frozen weights."""
+    frozen = {name for name, weight in recipe.named_parameters(remove_duplicate=False) if not weight.requires_grad}
+    return {
+        name: value.detach().to("cpu", copy=True) for name, value in recipe.state_dict().items() if name not in frozen
+    }

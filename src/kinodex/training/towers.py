@@ -1,0 +1,124 @@
+"""A model's two towers made ready for tuning, with TempMe's merging and either LoRA or all their weights."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torch.utils.checkpoint import checkpoint
+from transformers import AutoConfig
+
+from kinodex.encoders import checkpoints, trained
+from kinodex.encoders.towers import load_towers
+from kinodex.errors import KinodexError
+from kinodex.methods.tempme import Schedule, paper_schedule
+
+_ATTENTION = ["q_proj", "k_proj", "v_proj"]
+# Past this many frames, activations are worked out again rather than kept, so that any batch fits in memory.
+_FRAMES_AT_ONCE = {"cpu": 96, "mps": 96, "cuda": 384}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Those of the schedule that are None are the paper's for the tower's shape, or distillation's own."""
+
+    distill: bool = False
+    merging: Literal["tempme", "tome", "clipme", "none"] = "tempme"
+    tuning: Literal["lora", "full"] = "lora"
+    rank: PositiveInt = 8
+    tune_text: bool = True
+    augment: bool = True
+    frames: PositiveInt | None = None
+    removed: int | None = None
+    groups: tuple[int, ...] | None = None
+    joining_layers: tuple[int, ...] | None = None
+    cross_keep: float | None = None
+    intra_keep: float | None = None
+    own_frames: bool | None = None
+
+    def schedule(self, model: str) -> Schedule:
+        if trained.read_config(model):
+            raise KinodexError(f"{model} is already tuned. Give --model a plain SigLIP or CLIP checkpoint.")
+        shape = AutoConfig.from_pretrained(checkpoints.fetch(model)).vision_config
+        tokens, depth = (
+            getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2,
+            shape.num_hidden_layers,
+        )
+        # Of ten schedules at about 60% of the work, this one strayed least from the plain tower before any training.
+        start = (
+            Schedule(2, 0, (2,), (depth // 4,), 0.75, 0.9, True) if self.distill else paper_schedule(tokens + 1, depth)
+        )
+        given = {name: getattr(self, name) for name in asdict(start) if getattr(self, name) is not None}
+        if "frames" in given and "groups" not in given and not self.distill:
+            given["groups"] = _factors(given["frames"], len(start.groups))
+        if "groups" in given and "joining_layers" not in given:
+            last = start.joining_layers[-1] + 1
+            given["joining_layers"] = tuple(range(last - len(given["groups"]), last))
+        schedule = replace(start, **given)
+        if self.merging in ("tome", "none"):
+            schedule = replace(schedule, groups=(), joining_layers=(), removed=schedule.removed or tokens // 16)
+        if self.merging in ("clipme", "none"):
+            schedule = replace(schedule, removed=0)
+        if problem := schedule.problem(depth):
+            raise KinodexError(f"These settings do not fit: {problem}.")
+        return schedule
+
+
+class TunableTowers(nn.Module):
+    def __init__(self, model: str, schedule: Schedule, settings: Settings) -> None:
+        super().__init__()
+        self.pictures, self.texts = load_towers(checkpoints.fetch(model), schedule)
+        self.requires_grad_(False)
+        layers = self.pictures.backbone.encoder.layers
+        if settings.distill:
+            # Layers before the first merge have nothing to make up for, and need no gradients if they are left alone.
+            first = 0 if schedule.removed else min(schedule.joining_layers, default=0)
+            self._adapt(self.pictures, layers[first:], settings, [*_ATTENTION, "out_proj", "fc1", "fc2"])
+        else:
+            self._adapt(self.pictures, layers, settings, _ATTENTION)
+            if settings.tune_text:
+                self._adapt(self.texts, self.texts.backbone.encoder.layers, settings, _ATTENTION)
+        self.pictures.get_submodule("tempme").requires_grad_(True)
+
+    def encode_clips(self, clips: Tensor) -> Tensor:
+        """Bytes [clips, frames, side, side, 3] to unit vectors [clips, frames, width]."""
+        parts = clips.split(max(_FRAMES_AT_ONCE[clips.device.type] // clips.shape[1], 1))
+        again = len(parts) > 1 and torch.is_grad_enabled()
+        vectors = [
+            checkpoint(self.pictures, part, use_reentrant=False) if again else self.pictures(part) for part in parts
+        ]
+        return normalize(torch.cat(vectors).float(), dim=-1)
+
+    def encode_texts(self, ids: Tensor) -> Tensor:
+        return normalize(self.texts(ids, self.texts.token_table[ids.cpu()].to(ids.device))[0].float(), dim=-1)
+
+    def tuned_weights(self) -> dict[str, Tensor]:
+        named = self.named_parameters(remove_duplicate=False)
+        return {name.removesuffix(".default.weight"): weight for name, weight in named if weight.requires_grad}
+
+    @staticmethod
+    def _adapt(tower: nn.Module, layers: Sequence[Any], settings: Settings, targets: list[str]) -> None:
+        if settings.tuning == "full":
+            tower.requires_grad_(True)
+            return
+        for layer in layers:
+            inject_adapter_in_model(
+                LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=targets), layer
+            )
+            # The paper adapts one fused projection, so its three parts share their first factor.
+            attention = layer.self_attn
+            attention.k_proj.lora_A = attention.v_proj.lora_A = attention.q_proj.lora_A
+
+
+def _factors(frames: int, most: int) -> tuple[int, ...]:
+    """At most `most` groups, as even as may be, that join `frames` into one clip."""
+    groups, left = [1] * most, frames
+    while left > 1:
+        factor = next(n for n in range(left, 1, -1) if left % n == 0 and all(n % d for d in range(2, n)))
+        groups[groups.index(min(groups))] *= factor
+        left //= factor
+    return tuple(sorted(group for group in groups if group > 1))

@@ -1,0 +1,147 @@
+import json
+import os
+import pickle
+
+import pytest
+
+from kinodex import KinodexError
+from kinodex.evaluation.datasets import Caption
+from kinodex.evaluation.layouts import read_dataset
+
+CLEAN = [
+    Caption("a.mp4", "a dog, running", "train", ((1.5, 90.0),)),
+    Caption(os.path.join("more", "b.mp4"), "café", "test"),
+]
+
+
+def read(folder, files, name=None):
+    for file, content in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        content = content if isinstance(content, bytes | str) else json.dumps(content)
+        (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_dataset(folder / name if name else folder)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'video,caption,start,end,split\na.mp4,"a dog, running",1.5,90,train\nmore/b.mp4,café,,,test\n',
+        "\ufeffsep=;\r\nVideo;Caption;Start;End;Split\r\n./a.mp4;a dog, running;1,5;1:30;Train\r\n;;;;\r\nmore\\b.mp4;café;;;TEST",
+        "My clips\n\n\tsplit\t VIDEO \tcaption\tend\tstart\n\ttraining\ta.mp4\ta dog, running \t00:01:30,000\t1.5s\n\ttest\tmore/b.mp4\tcafé\n",
+        '{"video": "a.mp4", "caption": "a dog, running", "start": 1.5, "end": 90, "split": "train"}\n\n'
+        '{"Video": "more/b.mp4", "captions": ["café"], "start": null, "split": "test"}',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    data = read(tmp_path, {"table.csv": text, "a.mp4": "x"}, "table.csv")
+    assert data.captions == CLEAN
+    assert data.paths == {"a.mp4": str(tmp_path / "a.mp4")}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Title\nvideo,text\na.mp4,x", "Line 2 of .*t.csv has no column named caption"),
+        ("video,caption\na.mp4,x\nb.mp4,", "Line 3 of .*t.csv has an empty caption"),
+        ("video,caption\na.mp4,x, y", "Line 2 .* more cells"),
+        ('video,caption\na.mp4,"x\nb.mp4,y', "Line 2 .* not closed"),
+        ("video,caption,start,end\na.mp4,x,5,2", "Line 2 .* not after its start"),
+        ("video,caption,start,end\na.mp4,x,soon,2", "Line 2 .* start 'soon'"),
+        ('video,caption,start,end\na.mp4,x,1,"1,200"', "Line 2 .* may mean thousands"),
+        ("video,caption,split\na.mp4,x,train\na.mp4,y,test", "Line 3 .* in train too"),
+        ("video,caption,split\na.mp4,x,holdout", "Line 2 .* split 'holdout'"),
+        ('{"video": "a.mp4", "caption": "x"}\n{"video": "b.mp4"}', "Line 2 .* no caption"),
+        ('{"video": "a.mp4", "caption": "x"}\n{oops', "Line 2 .* not a JSON object"),
+        ("video,caption\n", "has no rows"),
+        ("video,caption\na.mp4,café".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_a_bad_table_is_named_with_its_line(tmp_path, text, cause):
+    with pytest.raises(KinodexError, match=cause):
+        read(tmp_path, {"t.csv": text}, "t.csv")
+
+
+MSRVTT = {"videos": [], "sentences": [{"video_id": f"video{n}", "caption": f"c{n}"} for n in (1, 6600, 7020)]}
+LISTS = {"train_list.txt": "one\n", "test_list.txt": "two\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "layout", "expected"),
+    [
+        (
+            {
+                "MSRVTT_data.json": MSRVTT,
+                "MSRVTT_JSFUSION_test.csv": "key,vid_key,video_id,sentence\nr,m,video7020,s\n",
+            },
+            "MSR-VTT 1k-A",
+            [("video7020", "s", "test"), ("video1", "c1", "train"), ("video6600", "c6600", "train")],
+        ),
+        (
+            {"MSRVTT_data.json": MSRVTT},
+            "MSR-VTT full",
+            [("video1", "c1", "train"), ("video6600", "c6600", "validation"), ("video7020", "c7020", "test")],
+        ),
+        (
+            {"raw-captions.pkl": pickle.dumps({"one": [["a", "b"]], "two": [["c"]], "three": [["d"]]})} | LISTS,
+            "MSVD",
+            [("one", "a b", "train"), ("two", "c", "test")],
+        ),
+        ({"testing_label.json": [{"id": "two.avi", "caption": ["c"]}]}, "MSVD", [("two.avi", "c", None)]),
+        ({"vatex_data.json": {"two": {"enCap": ["c"]}}} | LISTS, "VATEX", [("two", "c", "test")]),
+        ({"vatex_validation_v1.0.json": [{"videoID": "two", "enCap": ["c"]}]}, "VATEX", [("two", "c", None)]),
+        (
+            {"test_data.json": [{"video": "two.mov", "description": "c", "times": [[1, 2]]}]},
+            "DiDeMo",
+            [("two.mov", "c", "test", ((5, 15),))],
+        ),
+        (
+            {"val_1.json": {"v_two": {"duration": 9, "timestamps": [[1, 2]], "sentences": [" c"]}}},
+            "ActivityNet Captions",
+            [("v_two", "c", "test", ((1, 2),))],
+        ),
+        ({"LSMDC16_challenge_1000_publictect.csv": 'two\t0\t1\t0\t1\t"c"\n'}, "LSMDC", [("two", '"c"', "test")]),
+    ],
+)
+def test_public_layouts(tmp_path, files, layout, expected):
+    data = read(tmp_path, files | {"videos/two.mp4": "x", "videos/video7020.mp4": "x"})
+    assert data.layout == layout
+    assert [(c.video, c.text, c.split, c.spans)[: len(expected[0])] for c in data.captions] == expected
+    assert len(data.paths) == 1
+
+
+def test_layouts_of_copies(tmp_path):
+    pickled = {"index": {"1/a": 1, "1/b": 2, "1/c": 3, "2/d": 4}, "queries": ["1/a"], "excluded": [{3}]}
+    web = read(
+        tmp_path / "web", {"cc_web_video.pickle": pickle.dumps(pickled | {"ground_truth": [{1: "E", 2: "X", 3: "V"}]})}
+    )
+    assert vars(web.tasks["cc_web_cleaned"]["1/a"]) == {
+        "right": {"1/a", "1/c"},
+        "ignored": {"1/c"},
+        "among": {"1/a", "1/b", "1/c"},
+    }
+    assert web.tasks["cc_web_whole_gallery"]["1/a"].among is None
+    fivr = read(tmp_path / "fivr", {"annotation.json": {"q": {"ND": ["a"], "CS": ["b"], "IS": ["c"], "DA": ["d"]}}})
+    assert ["".join(sorted(task["q"].right)) for task in fivr.tasks.values()] == ["a", "ab", "abc"]
+    vcdb = read(tmp_path / "vcdb", {"annotation/x.txt": "a.flv,b.mp4,00:00:00,00:00:09,00:00:00,00:00:09\n"})
+    assert vcdb.tasks["vcdb"]["b.mp4"].right == {"a.flv"}
+
+
+def test_a_pickle_runs_nothing_and_an_unknown_layout_is_named(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    with pytest.raises(KinodexError, match="plain data"):
+        read(tmp_path, {"x.pkl": pickle.dumps(Trap())}, "x.pkl")
+    assert not (tmp_path / "sprung").exists()
+    with pytest.raises(KinodexError, match=r"x\.json begins no layout"):
+        read(tmp_path, {"x.json": {"what": 1}}, "x.json")
+
+
+def test_made_up_splits_share_no_video_and_ignore_the_order_of_rows(tmp_path):
+    rows = [f"{n}.mp4,caption {m}\n" for n in range(40) for m in range(2)]
+    one, other = (read(tmp_path, {"t.csv": "video,caption\n" + "".join(r)}, "t.csv") for r in (rows, rows[::-1]))
+    parts = [set(one.part(split).videos()) for split in ("train", "validation", "test")]
+    assert list(map(len, parts)) == [24, 6, 10]
+    assert len(set.union(*parts)) == 40
+    assert set(other.part("test").videos()) == parts[2]

@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import synthetic
+import torch
+
+import kinodex
+from kinodex.encoders import parser
+from kinodex.encoders.rescoring import Window
+from kinodex.methods import hanet, narvid, roles
+from kinodex.search import rescoring
+from kinodex.training.fusion import fit_fusion
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    return synthetic.make(synthetic.roles, tmp_path_factory.mktemp("roles"), 144)
+
+
+def test_the_nucleus_drops_the_item_that_crosses_its_share():
+    weights = torch.tensor([[0.1, 0.3, 0.15, 0.25, 0.2], [0.7, 0.1, 0.1, 0.05, 0.05], [0.2] * 5])
+    assert narvid.nucleus_of(weights, 0.6).tolist() == [[0, 1, 0, 1, 0], [1, 0, 0, 0, 0], [1, 1, 1, 0, 0]]
+
+
+def test_a_negative_that_is_hard_in_one_view_counts_in_both():
+    frames, captions = torch.tensor([[1.0, 0.9], [0.0, 1.0]]), torch.tensor([[1.0, 0.0], [0.0, 1.0]])
+    frames, captions = (torch.block_diag(view, torch.ones(1, 1)) for view in (frames, captions))
+    loss = narvid.hard_negative_loss(torch.stack([frames, captions]), torch.zeros(3, 3, dtype=torch.bool), 1.0, 2.0)
+    assert loss == pytest.approx((2 * frames[0].std() - 0.1 + 2 * captions[0].std() - 1) / 3)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        lambda: narvid.NarVid(16, temporal_layers=1),
+        lambda: hanet.HANet(16, words=9, actions=12, entities=24, hidden=16, word_width=8),
+    ],
+)
+def test_padding_changes_no_score(network):
+    torch.manual_seed(0)
+    network = network().eval()
+    for weight in network.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    if isinstance(network, hanet.HANet):
+        graph = roles.graph_arrays(parser.parse(["a dog chases a cat"])[0], {"dog": 1, "cat": 2})
+        ids, mask, spans, *rest = (torch.tensor(each[None]) for each in graph)
+        queries = [(ids[:, :n], mask[:, :n], spans[..., :n], *rest) for n in (5, 30)]
+    else:
+        vector, tokens = torch.randn(1, 16), torch.randn(1, 9, 16)
+        queries = [(vector, tokens[:, :n], (torch.arange(n) < 5).float()[None]) for n in (5, 9)]
+    frames, captions = torch.randn(2, 1, 12, 16)
+    windows = [(frames[:, :n], captions[:, :n], (torch.arange(n) < 4).float()[None]) for n in (4, 12)]
+    tight, padded = (
+        network.match(network.encode_queries(*query), network.encode_windows(*window))
+        for query, window in zip(queries, windows, strict=True)
+    )
+    torch.testing.assert_close(tight, padded, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "arguments"),
+    [
+        ("a dog is running in a park", {"ARG0": "a dog", "ARGM-LOC": "in a park"}),
+        ("the cat is chased by a dog", {"ARG1": "the cat", "ARG0": "by a dog"}),
+        ("a man riding a horse", {"ARG0": "a man", "ARG1": "a horse"}),
+        ("a red car", {"NOUN": "a red car"}),
+    ],
+)
+def test_roles(sentence, arguments):
+    (parsed,) = parser.parse([sentence])
+    found = roles.role_graph(parsed).arguments
+    assert {node.role: " ".join(parsed[at].text for at in node.words) for node in found} == arguments
+
+
+def test_jaccard_and_the_strongest_eighth():
+    assert hanet.jaccard(torch.tensor([[0.2, 0.8]]), torch.tensor([[0.4, 0.4]])) == pytest.approx(0.6 / 1.2)
+    found, mask = (
+        torch.arange(16.0).view(1, 16, 1).repeat(2, 1, 1),
+        (torch.arange(16) < torch.tensor([[8], [9]])).float(),
+    )
+    assert hanet.strongest_mean(found, mask).flatten().tolist() == [7, 7.5]
+
+
+def test_fusion_trusts_the_view_that_helps():
+    torch.manual_seed(0)
+    right = torch.arange(400) % 20
+    truth = torch.eye(20)[right]
+    views = torch.stack([truth + 0.5 * torch.randn(400, 20), torch.randn(400, 20)], dim=-1)
+    helpful, noise = fit_fusion(0.02 * (truth + 0.5 * torch.randn(400, 20)), views, right)
+    assert helpful == pytest.approx(0.02, rel=0.3)
+    assert abs(noise) < 0.003
+
+
+def test_a_video_without_narration_gains_what_the_others_do_on_average():
+    class Fixed:
+        reads_captions = True
+
+        def residuals(self, _, windows):
+            return np.array([5.0, 7.0])
+
+    frames = np.zeros((1, 4))
+    windows = [Window(frames, frames), Window(frames, None), Window(frames, frames)]
+    assert rescoring.gains(Fixed(), None, windows).tolist() == [0, 1, 2]
+    assert rescoring.gains(Fixed(), None, windows[1:2]).tolist() == [0]
+
+
+def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tiny_model, tmp_path, own_cache):
+    settings = {"hidden": 64, "word_width": 32}
+    done = kinodex.train(
+        "hanet", clips, out=tmp_path / "model", model=tiny_model(), batch=24, learning_rate=3e-3, settings=settings
+    )
+    assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
+    script = (
+        "import sys, kinodex\n"
+        "hits = kinodex.Library(sys.argv[1]).search('the red ball jumps over the blue box', explain=True)\n"
+        "print(*(concept.term for concept in hits[0].explanation.concepts), 'torch' in sys.modules)"
+    )
+    *concepts, has_torch = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path / "library"], text=True
+    ).split()
+    assert has_torch == "False"
+    assert {"ball", "box", "jump"} & set(concepts)
+
+
+def test_hanet_on_precomputed_features_and_glove(tmp_path):
+    rng, things = np.random.default_rng(0), ["dog", "cat", "horse", "bird"]
+    looks, rows, features = rng.normal(size=(4, 40)), [], {}
+    for number in range(60):
+        features[f"video{number}.mp4"] = looks[number % 4] + 0.3 * rng.normal(size=(25, 40))
+        rows.append(f"video{number}.mp4,a {things[number % 4]} eats food\n")
+    np.savez(tmp_path / "features.npz", **features)
+    (tmp_path / "captions.csv").write_text("video,caption\n" + "".join(rows))
+    (tmp_path / "glove.txt").write_text("".join(f"{w} {' '.join(map(str, rng.normal(size=6)))}\n" for w in things))
+    settings = {"features": tmp_path / "features.npz", "glove": tmp_path / "glove.txt", "hidden": 32}
+    done = kinodex.train(
+        "hanet", tmp_path / "captions.csv", out=tmp_path / "model", epochs=12, learning_rate=3e-3, settings=settings
+    )
+    assert next(line["R@1"] for line in done.figures if line["task"] == "video_to_text") > 90
+    with pytest.raises(kinodex.KinodexError, match="precomputed features"):
+        kinodex.Library(tmp_path / "library").index([], model=done.folder)
+
+
+def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clips, tiny_model, tmp_path, own_cache):
+    rows = synthetic.read_lines(clips / "captions.jsonl")
+    narration = tmp_path / "narration.json"
+    narration.write_text(json.dumps([{"video_file": row["video"], "caption_1": row["caption"]} for row in rows]))
+    settings = {"narration_file": narration, "temporal_layers": 1}
+    done = kinodex.train("narvid", clips, out=tmp_path / "model", model=tiny_model(), epochs=2, settings=settings)
+    trained = {line["model"]: line["MnR"] for line in done.figures if line["task"] == "text_to_video"}
+    assert trained["trained"] < trained["untrained"] - 3
+    live = kinodex.evaluate(clips, model=done.folder, narration=narration)[0]
+    assert live["MnR"] == pytest.approx(trained["trained"], abs=0.3)

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+import synthetic
+import torch
+import transformers
+from torch.utils.flop_counter import FlopCounterMode
+
+import kinodex
+from kinodex.encoders import cache
+from kinodex.encoders.towers import ClipTower, PictureTower, load_towers
+from kinodex.methods.merging import match
+from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
+from kinodex.training.towers import Settings, TunableTowers
+
+
+@pytest.mark.parametrize(("patch", "tokens_left", "most_work"), [(32, 97, 0.66), (16, 127, 0.58)])
+def test_the_papers_tokens_and_work_on_clips_shapes(patch, tokens_left, most_work):
+    with torch.device("meta"):
+        model = transformers.CLIPModel(transformers.CLIPConfig(vision_config={"patch_size": patch}))
+        processor, schedule = transformers.CLIPImageProcessorPil(), paper_schedule((224 // patch) ** 2 + 1, 12)
+        plain, merged = PictureTower(model, processor), ClipTower(model, processor, schedule)
+        clip, work = torch.zeros(12, 224, 224, 3), []
+        for tower, given in ((plain, clip), (merged, clip[None])):
+            with FlopCounterMode(display=False) as counter:
+                tower(given)
+            work.append(counter.get_total_flops())
+        tokens, _ = merged.tempme(model.vision_model.encoder.layers, merged.embed(clip))
+    assert tokens.shape == (1, tokens_left, 768)
+    assert 0.5 < work[1] / work[0] <= most_work
+    assert sum(table.numel() for table in merged.tempme.parameters()) == 16_128
+
+
+@pytest.mark.parametrize("kind", ["clip", "siglip", "siglip2"])
+@pytest.mark.parametrize("schedule", [Schedule(4), Schedule(4, 0, (2, 2), (0, 1), own_frames=True)])
+def test_with_merging_off_it_is_the_plain_model(checkpoint, kind, schedule):
+    folder = checkpoint(kind, layers=3)
+    clips = torch.randint(256, (2, 4, 64, 64, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    plain = load_towers(folder)[0](clips.flatten(0, 1))
+    torch.testing.assert_close(load_towers(folder, schedule)[0](clips).flatten(0, 1), plain, atol=2e-5, rtol=1e-4)
+
+
+def test_matching_merges_the_most_alike_and_keeps_the_order():
+    directions = torch.eye(8)[[0, 0, 1, 2, 3, 1, 4, 5]]
+    merged = match(directions[None], 1, protected=2).add_up(torch.eye(8)[None])[0]
+    assert [row.nonzero().flatten().tolist() for row in merged] == [[0], [1], [4], [6], [3], [2, 5], [7]]
+
+
+def test_every_patch_of_every_frame_is_accounted_for(checkpoint):
+    layers = load_towers(checkpoint("clip", layers=4))[0].backbone.encoder.layers
+    _, masses = TempMe(replace(paper_schedule(17, 4), removed=2), 64, 1)(layers, torch.randn(24, 17, 64))
+    assert (masses.sum(dim=1) == 17).all()
+    assert (masses[:, :12] == torch.eye(12)).all()
+
+
+@pytest.mark.parametrize(
+    ("merging", "removes", "joins"), [("none", False, False), ("tome", True, False), ("clipme", False, True)]
+)
+def test_ablations_and_a_shared_first_factor(checkpoint, merging, removes, joins):
+    settings, folder = Settings(merging=merging, removed=1), str(checkpoint("clip", layers=4))
+    schedule = settings.schedule(folder)
+    assert (bool(schedule.removed), bool(schedule.groups)) == (removes, joins)
+    towers = TunableTowers(folder, schedule, settings)
+    lora = sum(w.numel() for name, w in towers.named_parameters() if w.requires_grad and "lora" in name)
+    assert lora == (4 + 1) * (8 * 64 + 3 * 64 * 8)
+
+
+def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache):
+    clips, base = synthetic.make(synthetic.motion, tmp_path / "clips", 144), checkpoint("siglip", layers=3)
+    settings = {"tuning": "full", "frames": 4, "augment": False, "groups": (2, 2), "joining_layers": (0, 1)}
+    done = kinodex.train(
+        "tempme", clips, out=tmp_path / "model", model=base, epochs=30, batch=16, learning_rate=1e-3, settings=settings
+    )
+    assert synthetic.accuracy(clips, base, tmp_path / "plain") <= 60
+    assert synthetic.accuracy(clips, done.folder, tmp_path / "tuned") > 90
+
+
+def test_distilling_on_a_folder_brings_the_merged_encoder_nearer(checkpoint, tmp_path, own_cache):
+    clips = synthetic.make(synthetic.roles, tmp_path / "clips", 20)
+    (clips / "captions.jsonl").unlink()
+    settings = {"cross_keep": 0.5, "intra_keep": 0.6}
+    done = kinodex.train("tempme", clips, out=tmp_path / "model", model=checkpoint("clip", layers=3), settings=settings)
+    assert done.untrained_validation < done.validation < 1
+    with kinodex.Library(tmp_path / "library") as library:
+        assert library.index(clips, model=done.folder).indexed == 20
+        assert len(library.search("a ball", k=3)) == 3
+    assert cache.prepared_folder(done.folder).exists()
