@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import KINODEX, measure, report
 
 NARVID = ["narvid", "--epochs", 1, "--check-every", 24]
-HANET = ["hanet", "--epochs", 6]
+HANET = ["hanet", "--epochs", 4, "--learning-rate", 5e-4, "--set", "hidden=256"]
 RUNS = {
     "tempme-distilled": ["tempme", "--set", "distill=true", "--epochs", 1, "--check-every", 75],
     "narvid": NARVID,

@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     runs = {
         "tempme": (motion, 240, ["--epochs", 3, "--batch", 8, "--set", "frames=4", "--set", "augment=0"]),
-        "hanet": (roles, 288, ["--epochs", 25, "--batch", 24]),
+        "hanet": (roles, 288, ["--epochs", 25, "--batch", 24, "--learning-rate", 1e-3, "--set", "hidden=128"]),
     }
     parser.add_argument("--only", nargs="*", default=list(runs), choices=runs)
     args = parser.parse_args()

@@ -137,3 +137,12 @@ def test_a_bad_query_gets_a_reason_and_the_others_go_on(sources, cli, tmp_path):
     assert page.count("data:image/jpeg") >= 2
     assert "&lt;script&gt;c.mp4" in page
     assert "<script>" not in page
+
+
+def test_a_twin_that_has_changed_or_gone_is_no_copy(library, tmp_path):
+    original = footage.video(tmp_path / "in/original.mp4")
+    twins = [footage.save(original.with_stem(name), original.read_bytes()) for name in ("kept", "changed", "gone")]
+    library.index(original.parent)
+    twins[1].write_bytes(b"something else")
+    twins[2].unlink()
+    assert [copy.path for copy in library.copies(original)] == [str(twins[0])]

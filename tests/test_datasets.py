@@ -26,8 +26,10 @@ def read(folder, files, name=None):
     "text",
     [
         'video,caption,start,end,split\na.mp4,"a dog, running",1.5,90,train\nmore/b.mp4,café,,,test\n',
-        "\ufeffsep=;\r\nVideo;Caption;Start;End;Split\r\n./a.mp4;a dog, running;1,5;1:30;Train\r\n;;;;\r\nmore\\b.mp4;café;;;TEST",
-        "My clips\n\n\tsplit\t VIDEO \tcaption\tend\tstart\n\ttraining\ta.mp4\ta dog, running \t00:01:30,000\t1.5s\n\ttest\tmore/b.mp4\tcafé\n",
+        "\ufeffsep=;\r\nVideo;Caption;Start;End;Split\r\n"
+        "./a.mp4;a dog, running;1,5;1:30;Train\r\n;;;;\r\nmore\\b.mp4;café;;;TEST",
+        "My clips\n\n\tsplit\t VIDEO \tcaption\tend\tstart\n"
+        "\ttraining\ta.mp4\ta dog, running \t00:01:30,000\t1.5s\n\ttest\tmore/b.mp4\tcafé\n",
         '{"video": "a.mp4", "caption": "a dog, running", "start": 1.5, "end": 90, "split": "train"}\n\n'
         '{"Video": "more/b.mp4", "captions": ["café"], "start": null, "split": "test"}',
     ],

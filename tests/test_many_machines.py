@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -20,6 +21,14 @@ from kinodex import KinodexError, Library
 
 SECRET = "never-to-be-stored-7f3a"
 RAY = Path(sys.executable).with_name("ray")
+
+
+BOTH_NODES_ARE_UP = """
+import sys, time, ray
+ray.init(sys.argv[1])
+while ray.cluster_resources().get("CPU", 0) < 2:
+    time.sleep(0.2)
+"""
 
 
 def free_ports(count):
@@ -47,7 +56,7 @@ def kill_tree(process):
 
 @contextmanager
 def running(*command, env=None):
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env)
+    process = subprocess.Popen(list(map(str, command)), env=env)
     try:
         yield process
     finally:
@@ -58,8 +67,8 @@ def contents(folder):
     """Everything that a library holds of its videos, by file name and without its ids."""
     with Library(folder) as library:
         rows = library.store.database.query(
-            "SELECT path, digest, duration, timing, complete, position, start_seconds, end_seconds, hubness, vector, jpeg "
-            "FROM files JOIN videos ON videos.id = files.video_id JOIN passes USING (video_id) "
+            "SELECT path, digest, duration, timing, complete, position, start_seconds, end_seconds, hubness, vector, "
+            "jpeg FROM files JOIN videos ON videos.id = files.video_id JOIN passes USING (video_id) "
             "JOIN samples ON pass_id = passes.id JOIN thumbnails ON sample_id = samples.id"
         )
     return sorted((os.path.basename(path), *rest[:7], round(rest[7], 5), *rest[8:]) for path, *rest in rows)
@@ -166,8 +175,7 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, a
     port, *agents = free_ports(3)
     address, library = f"127.0.0.1:{port}", tmp_path / "library"
     # The head is told to use loopback, and to notice a dead node within seconds.
-    env = bucket | {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    env = bucket | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_health_check_period_ms": "500",
         "RAY_health_check_initial_delay_ms": "500",
     }
@@ -188,11 +196,13 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, a
         second = stack.enter_context(
             running(*node, f"--address={address}", f"--dashboard-agent-listen-port={agents[1]}", env=env)
         )
+        subprocess.run([sys.executable, "-c", BOTH_NODES_ARE_UP, address], env=env, check=True, timeout=60)
         words = ["index", "s3://archive/videos", "--ray", address, "--model", tiny_model(), "--library", library]
         driver = subprocess.Popen([sys.executable, "-m", "kinodex", *words], env=env)
         stack.callback(kill_tree, driver)
 
         def is_decoding():
+            assert driver.poll() is None
             with suppress(psutil.Error):
                 return any(
                     "kinodex.indexing.worker" in each.cmdline() for each in psutil.Process(second.pid).children(True)

@@ -12,7 +12,7 @@ from kinodex.encoders.card import ASSETS
 HOSTILE = "<img src=x onerror=alert(1)>.mp4"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 PLAYING_FROM = "([selector, seconds]) => document.querySelector(selector)?.currentTime > seconds"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +61,9 @@ def site(footage_folder, real_model, serve):
 
 
 def search(page, text):
-    page.get_by_role("searchbox").fill(text)
-    with page.expect_response(re.compile("/search")):
+    page.get_by_role("searchbox").fill("")
+    page.keyboard.type(text)
+    with page.expect_response(re.compile("v1/search"), timeout=10_000):
         page.keyboard.press("Enter")
     expect(page.locator("#hits")).to_have_attribute("aria-busy", "false")
     return page.locator(".hit").first

@@ -135,3 +135,8 @@ def test_an_offline_video_is_searchable_with_its_thumbnail(tmp_path, real_model)
 def test_bad_queries(indexed, arguments, message):
     with pytest.raises(KinodexError, match=message):
         indexed.search(**arguments)
+
+
+def test_a_whole_video_is_shown_by_its_best_moment(indexed):
+    hit = indexed.search("a cup of coffee", by="video")[0]
+    assert (hit.start, hit.end) == (6, 9)

@@ -56,9 +56,10 @@ def test_talk_of_a_thing_comes_after_the_thing_itself(talk):
     assert [hit.matched for hit in talk.search("a rocket", k=2)] == [["picture"], ["subtitles"]]
 
 
-@pytest.mark.parametrize("text", ["北京", '"CAFE"', "budgets"])
+@pytest.mark.parametrize("text", ["开会", '"CAFE"', "budgets"])
 def test_scripts_accents_and_endings(talk, text):
-    assert first(talk, text) == ("meeting.mp4", ["subtitles"])
+    name, matched = first(talk, text)
+    assert (name, matched[-1]) == ("meeting.mp4", "subtitles")
 
 
 @pytest.mark.parametrize("text", ["okonkwo", "beach day 2019", "beachday2019"])
@@ -116,13 +117,13 @@ def test_words_follow_their_files(library, tmp_path):
 
 def test_embedded_subtitles(library, tmp_path):
     (tmp_path / "words.srt").write_text(SRT)
-    with av.open(footage.video(tmp_path / "plain.mp4")) as video, av.open(tmp_path / "words.srt") as words:
-        with av.open(tmp_path / "film.mkv", "w") as film:
-            streams = [film.add_stream_from_template(each.streams[0]) for each in (video, words)]
-            for source, stream in zip((video, words), streams, strict=True):
-                for packet in (packet for packet in source.demux() if packet.size):
-                    packet.stream = stream
-                    film.mux(packet)
+    plain = footage.video(tmp_path / "plain.mp4")
+    with av.open(plain) as video, av.open(tmp_path / "words.srt") as words, av.open(tmp_path / "film.mkv", "w") as film:
+        streams = [film.add_stream_from_template(each.streams[0]) for each in (video, words)]
+        for source, stream in zip((video, words), streams, strict=True):
+            for packet in (packet for packet in source.demux() if packet.size):
+                packet.stream = stream
+                film.mux(packet)
     library.index(footage.settle(tmp_path / "film.mkv"))
     hit = library.search('"budget review"')[0]
     assert (hit.matched[-1], hit.start) == ("subtitles", pytest.approx(2, abs=0.25))

@@ -89,7 +89,8 @@ def summarise(report: IndexReport, *, as_json: bool = False) -> None:
     left_out = sum(problem.state != "partial" for problem in report.problems)
     others = {"moved or copied": report.recognised, "unchanged": report.unchanged, "left out": left_out}
     parts += [f"{clock(report.sound_seconds)} of sound transcribed"] if report.sound_seconds else []
-    others |= {"frames captioned": report.frames_captioned, "subtitle files read": report.subtitle_files}
+    parts += [f"{counted(report.frames_captioned, 'frame')} captioned"] if report.frames_captioned else []
+    parts += [f"{counted(report.subtitle_files, 'subtitle file')} read"] if report.subtitle_files else []
     say("; ".join(parts + [f"{count:,} {what}" for what, count in others.items() if count]) + ".")
     if as_json:
         print_json([report])

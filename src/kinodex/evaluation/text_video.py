@@ -19,6 +19,7 @@ from kinodex.methods.scoring import query_weighted
 from kinodex.search.hits import Hit
 from kinodex.search.query import Query
 from kinodex.search.whole import rank_sentences, score_video
+from kinodex.search.words import unquoted
 from kinodex.store.videos import Scope
 
 Pooling = Literal["mean", "weighted"]
@@ -36,9 +37,9 @@ def by_search(workspace: Workspace, data: Captioned, passes: Mapping[str, int], 
     vectors = np.array([sentence.vector for sentence in sentences])
 
     def search(sentence: Sentence, *, by_video: bool) -> list[Hit]:
-        return searcher.hits(
-            Query(sentence.text, sentence, None, model.bank[:0]), scope, max(DEPTHS), by_video=by_video
-        )
+        text = sentence.text
+        sentence = sentence if unquoted(text) == text else model.encode_query(unquoted(text))
+        return searcher.hits(Query(text, text, sentence, None, model.bank[:0]), scope, max(DEPTHS), by_video=by_video)
 
     def as_search_ranks(scores: Floats) -> Iterable[Floats]:
         for at, (sentence, row) in enumerate(zip(sentences, scores, strict=True)):

@@ -18,6 +18,9 @@ _EPSILON = 1e-8
 class HANet(Rescorer):
     """With `individual`, `local` and `concepts` all False, only the global level is left.
 
+    The paper averages the levels, and trains that average. With `levels_apart`, each is trained by itself and is a view
+    of its own, to be weighted on validation: on few videos the finer levels are weak, and drag an average down.
+
     The last tensor of an encoded window or query holds its concepts: the actions, and then the entities.
     """
 
@@ -37,11 +40,12 @@ class HANet(Rescorer):
         individual: bool = True,
         local: bool = True,
         concepts: bool = True,
+        levels_apart: bool = True,
         window: int = 20,
     ) -> None:
         super().__init__()
         self.individual, self.local, self.concepts, self.window = individual, local, concepts, window
-        self.kinds = [actions, entities]
+        self.kinds, self.levels_apart = [actions, entities], levels_apart
         # An encoder's vectors share most of their length. Left in, it makes every negative as hard as the hardest.
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(()))
@@ -89,15 +93,15 @@ class HANet(Rescorer):
         return nodes[:, 0], parts, nodes[:, 1:], present, torch.cat(concepts, dim=-1)
 
     def match(self, queries: Tensors, windows: Tensors) -> Tensor:
-        latent, overlap = self._similarities(queries, windows)
-        return ((latent + overlap) / 2 if self.concepts else latent)[..., None]
+        levels = self._levels(queries, windows)
+        views = torch.cat([levels, self._overlap(queries, windows)[None]]) if self.concepts else levels
+        return (views if self.levels_apart else views.mean(dim=0, keepdim=True)).permute(1, 2, 0)
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         """The labels are each caption's concepts, and ones for those that no other caption of its video has alone."""
-        latent, overlap = self._similarities(queries, windows)
-        total = hardest_negative_loss(latent, pairs.also_right)
+        total = torch.stack([hardest_negative_loss(level, pairs.also_right) for level in self._levels(queries, windows)]).sum()
         if self.concepts:
-            total += _CONCEPT_RANKING_WEIGHT * hardest_negative_loss(overlap, pairs.also_right)
+            total += _CONCEPT_RANKING_WEIGHT * hardest_negative_loss(self._overlap(queries, windows), pairs.also_right)
         if self.concepts or self.local:
             labels, counted = pairs.labels
             for predicted in (queries[-1], windows[-1]):
@@ -106,9 +110,10 @@ class HANet(Rescorer):
                     total += _CONCEPT_LABEL_WEIGHT * (kind.sum(dim=1) / count.sum(dim=1).clamp(min=1)).mean()
         return total
 
-    def _similarities(self, queries: Tensors, windows: Tensors) -> tuple[Tensor, Tensor]:
-        sentence, individual, local, present, said = queries
-        event, frame_actions, frame_entities, actions, entities, mask, shown = windows
+    def _levels(self, queries: Tensors, windows: Tensors) -> Tensor:
+        """[levels, queries, windows], the global one first; or their average alone."""
+        sentence, individual, local, present, _ = queries
+        event, frame_actions, frame_entities, actions, entities, mask, _ = windows
         levels = [normalize(sentence, dim=-1) @ normalize(event, dim=-1).T]
         kinds = slice(MOST_VERBS), slice(MOST_VERBS, None)
         for kind, frames, clips in zip(kinds, (frame_actions, frame_entities), (actions, entities), strict=True):
@@ -116,8 +121,11 @@ class HANet(Rescorer):
                 levels.append(align(individual[:, kind], present[:, kind], frames, mask))
             if self.local:
                 levels.append(align(local[:, kind], present[:, kind], clips, torch.ones_like(clips[..., 0])))
-        pairs = zip(said.split(self.kinds, dim=1), shown.split(self.kinds, dim=1), strict=True)
-        return torch.stack(levels).mean(dim=0), torch.stack([jaccard(*pair) for pair in pairs]).mean(dim=0)
+        return torch.stack(levels) if self.levels_apart else torch.stack(levels).mean(dim=0, keepdim=True)
+
+    def _overlap(self, queries: Tensors, windows: Tensors) -> Tensor:
+        pairs = zip(queries[-1].split(self.kinds, dim=1), windows[-1].split(self.kinds, dim=1), strict=True)
+        return torch.stack([jaccard(*pair) for pair in pairs]).mean(dim=0)
 
 
 def align(phrases: Tensor, present: Tensor, parts: Tensor, mask: Tensor) -> Tensor:
@@ -134,8 +142,9 @@ def align(phrases: Tensor, present: Tensor, parts: Tensor, mask: Tensor) -> Tens
 
 def jaccard(said: Tensor, shown: Tensor) -> Tensor:
     """[queries, concepts] and [windows, concepts] to [queries, windows]."""
-    shared = torch.minimum(said[:, None], shown).sum(dim=-1)
-    return shared / (said.sum(dim=-1)[:, None] + shown.sum(dim=-1) - shared + _EPSILON)
+    # The smaller of two numbers is half their sum less half their distance, and the larger is that much more.
+    total, apart = said.sum(dim=-1)[:, None] + shown.sum(dim=-1), torch.cdist(said, shown, p=1)
+    return (total - apart) / (total + apart + _EPSILON)
 
 
 def hardest_negative_loss(scores: Tensor, also_right: Tensor) -> Tensor:

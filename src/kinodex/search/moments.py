@@ -42,6 +42,8 @@ class Moment:
     neighbours: SampleRows
     pooled: slice
     """Which of the `neighbours` its score comes from."""
+    scene_score: float = 0.0
+    """Where `score` is that of a whole video, this one's own."""
     rescored_by: float = 0.0
 
     @property
@@ -72,7 +74,7 @@ def video_moments(windows: Windows) -> list[Moment]:
     pooled = query_weighted(windows.cosines, windows.penalties, windows.gram, windows.real[:, None])[:, 0]
     moments = scene_moments(windows)
     for moment, score, at in zip(moments, pooled.astype(float).round(5).tolist(), windows.at, strict=True):
-        moment.score, moment.pooled = score, slice(at.min(), at.max() + 1)
+        moment.scene_score, moment.score, moment.pooled = moment.score, score, slice(at.min(), at.max() + 1)
     return moments
 
 

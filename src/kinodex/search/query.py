@@ -14,6 +14,7 @@ from kinodex.indexing.writer import fresh_pictures, vectors_of
 from kinodex.media import pictures
 from kinodex.media.types import EFFORTS, Floats, Job
 from kinodex.methods.scoring import HUBNESS_WEIGHT
+from kinodex.search.words import unquoted
 from kinodex.store.samples import SampleRows
 
 MAX_QUERY_CHARACTERS = 10_000
@@ -27,7 +28,9 @@ _UNWANTED_PULL = 0.6
 @dataclass(frozen=True)
 class Query:
     label: str
+    text: str | None
     sentence: Sentence | None
+    """The text, less any quoted words."""
     look: Floats | None
     unwanted: Floats
     """Vectors [count, width] of what hits must not show."""
@@ -79,7 +82,8 @@ def encode_query(
         looks.append(_encode_clip(model, decoder, clip))
     return Query(
         label=text or clip or (image if isinstance(image, str) else "picture"),
-        sentence=None if text is None else model.encode_query(text),
+        text=text,
+        sentence=None if text is None else model.encode_query(unquoted(text)),
         look=unit(np.sum(looks, axis=0)) if looks else None,
         unwanted=model.encode_texts(unwanted),
     )

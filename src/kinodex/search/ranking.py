@@ -45,7 +45,7 @@ def rank(
         anchors = list(dict.fromkeys(samples.places(np.concatenate(shortlists))))
         candidates += _rescore(samples, query, anchors, by_video=by_video)
         # The same footage in several videos ties. Their content decides, not the order in which they were indexed.
-        candidates.sort(key=lambda m: (-m.score, m.start_seconds, m.end_seconds, content_of(m.pass_id)))
+        candidates.sort(key=lambda m: (-m.score, -m.scene_score, m.start_seconds, m.end_seconds, content_of(m.pass_id)))
         distinct, spare = (_best_of_each(candidates), []) if by_video else _sort_out(candidates, k)
         if len(distinct) >= k or len(shortlists[0]) < count:
             break

@@ -44,8 +44,8 @@ class Searcher:
     def _find(self, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Found]:
         judge, passes = Judge(self.model, query, self.index.size(scope)), self.index.passes(scope)
         read: list[Found] = []
-        if query.sentence:
-            words = Words(self.store.readings, query.sentence.text, None if scope == Scope() else list(passes), k)
+        if query.text:
+            words = Words(self.store.readings, query.text, None if scope == Scope() else list(passes), k)
             said, named = words.find() if words.quoted or query.look is None else ([], {})
             for place in (place for place in said if place.video_id in passes):
                 if moment := self._moment_at(query, passes[place.video_id], place):

@@ -129,5 +129,11 @@ def quoted_in(text: str) -> list[list[str]]:
     return [phrase for quote in _QUOTED.findall(text) if (phrase := terms(quote))]
 
 
+def unquoted(text: str) -> str:
+    """What a query asks of the picture: all but its quoted words, unless those are all that it has."""
+    rest = _QUOTED.sub(" ", text)
+    return rest if terms(rest) else text
+
+
 def _places(phrase: list[str], words: list[str]) -> Iterator[tuple[int, int]]:
     return ((at, at + len(phrase) - 1) for at in range(len(words)) if words[at : at + len(phrase)] == phrase)

@@ -28,6 +28,7 @@ from kinodex.server.replies import explain_error
 
 _PAGE = Path(__file__).with_name("page")
 _LEAST_TOKEN_LENGTH = 16
+_SECONDS_TO_STOP = 10
 
 
 def create_app(library: Library, token: str | None = None) -> FastAPI:
@@ -35,12 +36,13 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
+        (warming := threading.Thread(target=_warm_up, args=(library,), daemon=True)).start()
         with TemporaryDirectory(prefix="kinodex-previews-") as previews:
             app.state.previews = Path(previews)
             yield
-        for job in app.state.jobs.all():
-            app.state.jobs.cancel(job.id)
+        # The library is closed next, and must not be in use then.
+        app.state.jobs.stop(_SECONDS_TO_STOP)
+        warming.join(_SECONDS_TO_STOP)
 
     # FastAPI's own pages of documentation load scripts from the internet.
     app = FastAPI(

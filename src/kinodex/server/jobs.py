@@ -32,6 +32,7 @@ class Jobs:
     def __init__(self, library: Library) -> None:
         self._library, self._ids, self._lock = library, count(1), threading.Lock()
         self._jobs: deque[Job] = deque(maxlen=_KEPT)
+        self._thread: threading.Thread | None = None
 
     def all(self) -> list[Job]:
         return list(self._jobs)
@@ -46,7 +47,8 @@ class Jobs:
             if self._jobs and self._jobs[-1].state in ("running", "cancelling"):
                 raise LibraryBusyError(f"Job {self._jobs[-1].id} is still indexing. Wait for it, or cancel it.")
             self._jobs.append(job := Job(next(self._ids), paths))
-        threading.Thread(target=self._run, args=(job, options), daemon=True).start()
+        self._thread = threading.Thread(target=self._run, args=(job, options), daemon=True)
+        self._thread.start()
         return job
 
     def cancel(self, job_id: int) -> Job:
@@ -55,6 +57,11 @@ class Jobs:
             if (job := self.get(job_id)).state == "running":
                 job.state = "cancelling"
         return job
+
+    def stop(self, seconds: float) -> None:
+        if self._thread:
+            self.cancel(self._jobs[-1].id)
+            self._thread.join(seconds)
 
     def _run(self, job: Job, options: dict[str, Any]) -> None:
         def on_progress(report: IndexReport) -> None:

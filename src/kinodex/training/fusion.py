@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 from kinodex.search.rescoring import SHORTLIST
 
 _RIDGE = 1e-3
-_USUAL_SHARPNESS = 100.0
+
 
 
 def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:
@@ -23,7 +23,7 @@ def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:
     scores -= scores.mean(dim=1, keepdim=True)
     spreads = scores.std(dim=(0, 1)).clamp(min=1e-6)
     # The untrained score's weight is kept above zero, since the others are given as multiples of it.
-    log_own = (_USUAL_SHARPNESS * spreads[:1]).log().requires_grad_()
+    log_own = torch.zeros_like(spreads[:1], requires_grad=True)
     others = torch.zeros_like(spreads[1:], requires_grad=True)
     optimiser = torch.optim.LBFGS([log_own, others], max_iter=50, line_search_fn="strong_wolfe")
 
@@ -36,6 +36,12 @@ def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:
 
     optimiser.step(loss)
     return (others / spreads[1:] / ((log_own.exp() + 0.1) / spreads[0])).detach().float()
+
+
+def fit_alone(views: Tensor, right: Tensor) -> Tensor:
+    """The weights [views] for ranking with no untrained score. The first view takes its place."""
+    others = fit_fusion(views[..., 0], views[..., 1:], right) if views.shape[-1] > 1 else torch.zeros(0)
+    return torch.cat([torch.ones(1), others])
 
 
 def rescored(untrained: Tensor, residuals: Tensor) -> Tensor:

@@ -120,7 +120,8 @@ class HANetRecipe(RescorerRecipe):
         if self.features is None:
             return super().finish()
         config = {"method": "hanet", "width": self.width, "settings": self.settings} | self.more_config()
-        figures = captioned.compared({"trained alone": self.parts["test"].outcomes(self.views("test")[..., 0].numpy())})
+        self.outcomes("validation")
+        figures = captioned.compared({"trained alone": self.outcomes("test")["trained alone"]})
         return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
 
     def _concepts_in(self, text: str) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
 from kinodex.search.rescoring import window_of
 from kinodex.search.whole import score_video
 from kinodex.training import captioned
-from kinodex.training.fusion import fit_fusion, rescored
+from kinodex.training.fusion import fit_alone, fit_fusion, rescored
 from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyone, my_share, split_settings
 
 _AT_ONCE = 64
@@ -122,13 +122,13 @@ class RescorerRecipe(Recipe):
             return self.network.loss(queries, windows, pairs)
 
     def untrained(self) -> float:
-        return self.validate() if self.kind.judged_alone else self._score(self._outcomes("validation")["untrained"])
+        return self.validate() if self.kind.judged_alone else self._score(self.outcomes("validation")["untrained"])
 
     def validate(self) -> float:
-        return self._score(self._outcomes("validation")["trained alone" if self.kind.judged_alone else "trained"])
+        return self._score(self.outcomes("validation")["trained alone" if self.kind.judged_alone else "trained"])
 
     def finish(self) -> Product:
-        self._outcomes("validation")
+        self.outcomes("validation")
         config = {
             "method": self.request.method,
             "base": self.workspace.model_name,
@@ -140,7 +140,7 @@ class RescorerRecipe(Recipe):
             "fusion": self.fusion.tolist(),
         }
         config |= self.more_config() | {"seen": captioned.seen_in(self.data, self.parts)}
-        figures = captioned.compared(self._outcomes("test"))
+        figures = captioned.compared(self.outcomes("test"))
         return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
 
     def views(self, split: Split) -> Tensor:
@@ -153,21 +153,20 @@ class RescorerRecipe(Recipe):
             rows.append(torch.cat([self.network.match(queries, each).cpu() for each in windows], dim=1))
         return torch.cat(rows)
 
-    def _outcomes(self, split: Split) -> dict[str, list[Outcome]]:
+    def outcomes(self, split: Split) -> dict[str, list[Outcome]]:
         """On the validation split, this fits the constants too."""
         part, views = self.parts[split], self.views(split)
         untrained = self.untrained_scores(split, range(len(part.captions)), range(len(part.clips)))
         if split == "validation":
             self.fusion = fit_fusion(untrained, views, torch.tensor(part.clip_of))
-            # NarVid's own fusion, with validation's deviations in place of the test set's.
-            self.evening = 1 / views.std(dim=(0, 1)).clamp(min=1e-6)
+            self.own_fusion = fit_alone(views, torch.tensor(part.clip_of))
         residuals = views @ self.fusion
         return {
             "untrained": part.outcomes(untrained.numpy()),
             "trained": part.outcomes(
                 rescored(untrained, residuals).numpy(), rescored(untrained.T, residuals.T).T.numpy()
             ),
-            "trained alone": part.outcomes((views @ self.evening).numpy()),
+            "trained alone": part.outcomes((views @ self.own_fusion).numpy()),
         }
 
     def _score(self, outcomes: list[Outcome]) -> float:

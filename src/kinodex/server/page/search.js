@@ -127,7 +127,9 @@ function card(hit, at, context) {
   const words = hit.words && make("p.words.one-line", { title: hit.words }, make("span.tag", {}, hit.matched.join(" + ")), hit.words);
   const about = make("div.about", {}, make("span.one-line.grow", { title: hit.path }, name), iconButton("like", "More like this", () => moreLike(hit)), collect);
   const item = make(hit.confident ? "li.hit" : "li.hit.weak", {}, screen, make("div.strip"), about, words);
-  item.onkeydown = (event) => isTyping(event) || { c: () => toggleCollected(hit), m: () => moreLike(hit) }[event.key.toLowerCase()]?.();
+  item.onkeydown = (event) => {
+    if (!isTyping(event)) ({ c: toggleCollected, m: moreLike })[event.key.toLowerCase()]?.(hit);
+  };
   return item;
 }
 
@@ -176,7 +178,11 @@ function moveFocus(event) {
 }
 
 form.onsubmit = (event) => (event.preventDefault(), submit());
-box.onkeydown = (event) => event.key === "ArrowDown" && (event.preventDefault(), grid.querySelector(".screen")?.focus());
+box.onkeydown = (event) => {
+  if (event.key !== "ArrowDown") return;
+  event.preventDefault();
+  grid.querySelector(".screen")?.focus();
+};
 grid.onkeydown = moveFocus;
 byId("filters").onchange = submit;
 byId("toggle-filters").onclick = () => showFilters(byId("filters").hidden);
