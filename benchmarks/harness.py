@@ -5,11 +5,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import httpx
 import psutil
 
 KINODEX = [sys.executable, "-m", "kinodex"]
@@ -41,6 +43,25 @@ def measure(command: list, *, watch_memory: bool = False) -> Run:
         if status:
             sys.exit(errors.read().decode())
         return Run(seconds, peak // 10**6, [json.loads(line) for line in output])
+
+
+def timed(function, *arguments, **options) -> tuple[float, object]:
+    started = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+@contextmanager
+def serving(library: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+    """A client of `kinodex serve`, and the server's process."""
+    command = [*KINODEX, "serve", "--port", "0", "--library", str(library), "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            with httpx.Client(base_url=f"{url}api/v1", timeout=600, trust_env=False) as client:
+                yield client, psutil.Process(server.pid)
+        finally:
+            server.terminate()
 
 
 def kinodex(library: Path, *words: object, watch_memory: bool = False) -> Run:

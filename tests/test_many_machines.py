@@ -174,8 +174,9 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, a
 
     port, *agents = free_ports(3)
     address, library = f"127.0.0.1:{port}", tmp_path / "library"
-    # The head is told to use loopback, and to notice a dead node within seconds.
-    env = bucket | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # The cluster has a token of its own, and notices a dead node within seconds.
+    env = bucket | {
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_health_check_period_ms": "500",
         "RAY_health_check_initial_delay_ms": "500",
     }
@@ -196,7 +197,7 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, a
         second = stack.enter_context(
             running(*node, f"--address={address}", f"--dashboard-agent-listen-port={agents[1]}", env=env)
         )
-        subprocess.run([sys.executable, "-c", BOTH_NODES_ARE_UP, address], env=env, check=True, timeout=60)
+        subprocess.run([sys.executable, "-c", BOTH_NODES_ARE_UP, address], env=env, check=True, timeout=40)
         words = ["index", "s3://archive/videos", "--ray", address, "--model", tiny_model(), "--library", library]
         driver = subprocess.Popen([sys.executable, "-m", "kinodex", *words], env=env)
         stack.callback(kill_tree, driver)

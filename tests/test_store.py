@@ -103,5 +103,6 @@ def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
     for _ in ("with the cache", "with a damaged cache"):
         assert [ids[0] for ids in nearest([5, 2998, 3005], Scope())] == [6, 2999, 3006]
         assert sorted(nearest([5], Scope(("/small",)))[0]) == [2998, 2999, 3000]
-        cache.write_bytes(cache.read_bytes()[:5000])
+        cache.write_bytes(cache.read_bytes()[:-99] + bytes(99))
+        assert compressed.CompressedIndex.load(cache, store.samples) is None
     store.database.close()

@@ -99,7 +99,9 @@ class HANet(Rescorer):
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         """The labels are each caption's concepts, and ones for those that no other caption of its video has alone."""
-        total = torch.stack([hardest_negative_loss(level, pairs.also_right) for level in self._levels(queries, windows)]).sum()
+        total = torch.stack(
+            [hardest_negative_loss(level, pairs.also_right) for level in self._levels(queries, windows)]
+        ).sum()
         if self.concepts:
             total += _CONCEPT_RANKING_WEIGHT * hardest_negative_loss(self._overlap(queries, windows), pairs.also_right)
         if self.concepts or self.local:

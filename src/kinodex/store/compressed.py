@@ -1,12 +1,12 @@
 """A FAISS index over a large library's vectors. It is a cache: if it is missing, stale or damaged, it is not used."""
 
 import sys
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from kinodex.media.types import Floats
@@ -17,65 +17,86 @@ FROM_ROWS = 16_000
 _MOST_LEFT_OUT = 4_000
 _TRAINING_ROWS = 4_096
 _RETRAIN_AT_GROWTH = 4
+_RIDGE = 0.1
+_DIGEST_BYTES, _CHUNK_BYTES = 8, 2**20
 
 
 @dataclass
 class CompressedIndex:
     """Product quantisation at two bits a dimension, which keeps text queries' neighbours where RaBitQ loses them."""
 
-    codes: Any
+    trained_at_rows: NDArray[np.int64]
+    hub_direction: Floats
+    """Most of a vector's hubness is its product with this, so that part can be put into the query."""
+    last_vector: Floats
     id: Ids
     pass_id: Ids
-    hubness: Floats
-    trained_at_rows: int
-    last_vector: Floats
+    hub_remainder: Floats
+    codes: Any
 
     @classmethod
     def load(cls, file: Path, samples: Samples) -> Self | None:
         if not usable_here():
             return None
         try:
-            with np.load(file) as stored:
-                fields = dict(stored)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            with file.open("rb") as stored:
+                if stored.read(_DIGEST_BYTES) != _digest_of_rest(stored):
+                    return None
+                import faiss
+
+                stored.seek(_DIGEST_BYTES)
+                arrays = {name: np.load(stored) for name in list(cls.__annotations__)[:-1]}
+                index = cls(**arrays, codes=faiss.read_index(faiss.PyCallbackIOReader(stored.read)))
+        except (OSError, RuntimeError):
             return None
         # A library that was put back from a backup gives old ids to new samples.
-        if not np.array_equal(samples.with_ids(fields["id"][-1:]).vector, fields["last_vector"]):
-            return None
-        import faiss
-
-        return cls(**fields | {"codes": faiss.deserialize_index(fields["codes"])})
+        return index if np.array_equal(samples.with_ids(index.id[-1:]).vector, index.last_vector) else None
 
     @classmethod
-    def train(cls, vectors: Floats, rows: int) -> Self:
+    def train(cls, some: SampleRows, rows: int) -> Self:
         import faiss
 
-        width = vectors.shape[1]
+        width, centred = some.vector.shape[1], some.vector - some.vector.mean(axis=0)
         codes = faiss.IndexPQFastScan(width, width if width % 2 else width // 2, 4, faiss.METRIC_INNER_PRODUCT)
-        codes.train(vectors)
-        return cls(codes, np.empty(0, np.int64), np.empty(0, np.int64), vectors[:0, 0], rows, vectors[:0])
+        codes.train(some.vector)
+        direction = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(width), centred.T @ some.hubness)
+        return cls(
+            np.array(rows), direction.astype(np.float32), centred[:0], some.id[:0], some.id[:0], centred[:0, 0], codes
+        )
 
     def add(self, rows: SampleRows) -> None:
         self.codes.add(rows.vector)
         self.id, self.pass_id = np.append(self.id, rows.id), np.append(self.pass_id, rows.pass_id)
-        self.hubness = np.append(self.hubness, rows.hubness.astype(np.float32))
+        remainder = rows.hubness - rows.vector @ self.hub_direction
+        self.hub_remainder = np.append(self.hub_remainder, remainder.astype(np.float32))
         self.last_vector = rows.vector[-1:]
 
     def save(self, file: Path) -> None:
         import faiss
 
         file.parent.mkdir(exist_ok=True)
-        draft = file.with_suffix(".draft.npz")
-        np.savez(draft, **vars(self) | {"codes": faiss.serialize_index(self.codes)})
+        with (draft := file.with_suffix(".draft")).open("w+b") as stored:
+            stored.seek(_DIGEST_BYTES)
+            for array in list(vars(self).values())[:-1]:
+                np.save(stored, array)
+            faiss.write_index(self.codes, faiss.PyCallbackIOWriter(stored.write))
+            stored.seek(_DIGEST_BYTES)
+            digest = _digest_of_rest(stored)
+            stored.seek(0)
+            stored.write(digest)
         draft.replace(file)
 
-    def nearest(self, queries: Floats, count: int, allowed: NDArray[np.bool_]) -> tuple[Floats, Ids]:
-        """Approximate cosines and row numbers [queries, count]. A row of -1 means that there were no more."""
+    def nearest(
+        self, queries: Floats, count: int, allowed: NDArray[np.bool_], hubness_weight: float
+    ) -> tuple[Floats, Ids]:
+        """Rough scores and sample ids [queries, count]. Where there were no more, the score is minus infinity."""
         import faiss
 
         bitmap = np.packbits(allowed, bitorder="little")
-        selector = None if allowed.all() else faiss.IDSelectorBitmap(bitmap)
-        return self.codes.search(queries, min(count, len(self.id)), params=faiss.SearchParameters(sel=selector))
+        settings = faiss.SearchParameters(sel=None if allowed.all() else faiss.IDSelectorBitmap(bitmap))
+        leaning = queries - hubness_weight * self.hub_direction
+        scores, rows = self.codes.search(leaning, min(count, len(self.id)), params=settings)
+        return np.where(rows >= 0, scores - hubness_weight * self.hub_remainder[rows], -np.inf), self.id[rows]
 
 
 def usable_here() -> bool:
@@ -84,7 +105,7 @@ def usable_here() -> bool:
 
 
 def cache_file(library: Path, encoder: str) -> Path:
-    return library / "cache" / f"{encoder}.npz"
+    return library / "cache" / f"{encoder}.index"
 
 
 def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool = False) -> None:
@@ -93,13 +114,21 @@ def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool
     if rebuild:
         for stale in file.parent.glob("*"):
             stale.unlink()
-    if not usable_here() or len(ids := samples.ids(encoder)) < FROM_ROWS:
+    if not usable_here() or samples.count_after(encoder, 0, FROM_ROWS) < FROM_ROWS:
         return
     index = CompressedIndex.load(file, samples)
-    if index is None or len(ids) > _RETRAIN_AT_GROWTH * index.trained_at_rows:
-        index = CompressedIndex.train(samples.spread(encoder, _TRAINING_ROWS), len(ids))
-    elif (ids > index.id[-1]).sum() <= _MOST_LEFT_OUT:
+    if index and samples.count_after(encoder, int(index.id[-1]), _MOST_LEFT_OUT) < _MOST_LEFT_OUT:
         return
+    ids = samples.ids(encoder)
+    if index is None or len(ids) > _RETRAIN_AT_GROWTH * index.trained_at_rows:
+        index = CompressedIndex.train(samples.with_ids(ids[:: max(len(ids) // _TRAINING_ROWS, 1)]), len(ids))
     for rows in samples.pages(encoder, int(index.id.max(initial=0))):
         index.add(rows)
     index.save(file)
+
+
+def _digest_of_rest(file: BinaryIO) -> bytes:
+    digest = xxhash.xxh3_64()
+    while chunk := file.read(_CHUNK_BYTES):
+        digest.update(chunk)
+    return digest.digest()

@@ -36,6 +36,9 @@ class SampleRows:
     def __len__(self) -> int:
         return len(self.id)
 
+    def __add__(self, other: "SampleRows") -> "SampleRows":
+        return SampleRows(*(np.concatenate([column, vars(other)[name]]) for name, column in vars(self).items()))
+
     def __getitem__(self, chosen: Any) -> "SampleRows":
         return SampleRows(*(column[chosen] for column in vars(self).values()))
 
@@ -132,6 +135,11 @@ class Samples:
         ):
             after_id = rows[-1][0]
             yield _as_columns(rows)
+
+    def count_after(self, encoder: str, after_id: int, most: int) -> int:
+        """How many of an encoder's samples lie past an id. Counting stops at `most`."""
+        later = "SELECT 1 FROM samples CROSS JOIN passes ON passes.id = pass_id WHERE samples.id > ? AND encoder = ?"
+        return self._query(f"SELECT count(*) FROM ({later} LIMIT ?)", after_id, encoder, most)[0][0]
 
     def ids(self, encoder: str) -> Ids:
         # As one text, which takes far less time and memory than a row for each.

@@ -9,7 +9,6 @@ from kinodex.search.rescoring import SHORTLIST
 _RIDGE = 1e-3
 
 
-
 def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:
     """The weights [views] under which the right clip is likeliest to lead each query's shortlist.
 

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
         )
     per_epoch = recipe.examples // batch
     steps, check_every = plan.epochs * per_epoch, plan.check_every or per_epoch
-    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe.to(accelerator.device), plan))
+    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe.to(accelerator.device), plan, steps))
 
     def checked(measure: str) -> float:
         with torch.no_grad():
@@ -87,7 +88,7 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
         # Chance depends on the step alone, so a resumed run draws what an unbroken one would.
         torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))
         for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate * _rate(plan, step, steps)
+            group["lr"] = plan.learning_rate * group["haste"] * _rate(plan, step, steps)
         loss = wrapped.train()(order[place * batch : (place + 1) * batch])
         if not math.isfinite(value := loss.item()):
             raise KinodexError(f"The loss became {value} at step {step + 1}. Train again with a lower --learning-rate.")
@@ -111,12 +112,12 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
     return history
 
 
-def _optimiser(recipe: Recipe, plan: Plan) -> torch.optim.Optimizer:
-    trained = [weight for weight in recipe.parameters() if weight.requires_grad]
-    groups = [
-        {"params": [weight for weight in trained if weight.ndim > 1], "weight_decay": plan.weight_decay},
-        {"params": [weight for weight in trained if weight.ndim <= 1], "weight_decay": 0.0},
-    ]
+def _optimiser(recipe: Recipe, plan: Plan, steps: int) -> torch.optim.Optimizer:
+    alike = defaultdict(list)
+    for name, weight in recipe.named_parameters():
+        if weight.requires_grad:
+            alike[plan.weight_decay * (weight.ndim > 1), recipe.haste(name, steps)].append(weight)
+    groups = [{"params": each, "weight_decay": decay / haste, "haste": haste} for (decay, haste), each in alike.items()]
     return torch.optim.AdamW(groups, plan.learning_rate, plan.betas, plan.epsilon, fused=True)
 
 

@@ -76,6 +76,10 @@ class Recipe(nn.Module):
         """The loss of the examples with these numbers. Every process is given the same: see `my_share`."""
         raise NotImplementedError
 
+    def haste(self, weight: str, steps: int) -> float:
+        """How many times the learning rate this weight gets, in a run of so many steps."""
+        return 1.0
+
     def validate(self) -> float:
         """Higher is better."""
         raise NotImplementedError

@@ -26,6 +26,7 @@ from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyon
 from kinodex.training.towers import Settings, TunableTowers
 
 _FULL_TUNING_RATE = 1e-5
+_PAPER_STEPS, _MOST_HASTE = 7000, 100
 _TEXTS_AT_ONCE, _CLIPS_AT_ONCE = 64, 4
 _DISTILLED_FRAMES, _MOST_CHECKED = 12, 128
 
@@ -83,6 +84,11 @@ class Supervised(Recipe):
         with torch.autocast(self.device.type, enabled=False):
             also_right = part.also_right(batch.tolist()).to(self.device)
             return contrastive_loss(self.towers.texts.logit_scale * texts @ videos.T, also_right)
+
+    def haste(self, weight: str, steps: int) -> float:
+        """Clip positions start at zero, and order means nothing until they have grown. A short run must hurry them."""
+        hurried = ".positions." in weight and not self.settings.distill
+        return min(max(_PAPER_STEPS / max(steps, 1), 1), _MOST_HASTE) if hurried else 1.0
 
     def encode(self, clips: Sequence[np.ndarray]) -> Tensor:
         return self.towers.encode_clips(torch.from_numpy(np.stack(clips)).to(self.device))
