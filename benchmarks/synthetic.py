@@ -78,7 +78,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     runs = {
-        "tempme": (motion, 240, ["--epochs", 4, "--batch", 8, "--learning-rate", 2e-3, "--set", "frames=4", "--set", "augment=0"]),
+        "tempme": (
+            motion,
+            240,
+            ["--epochs", 4, "--batch", 8, "--learning-rate", 2e-3, "--set", "frames=4", "--set", "augment=0"],
+        ),
         "hanet": (roles, 288, ["--epochs", 25, "--batch", 24, "--learning-rate", 1e-3, "--set", "hidden=128"]),
     }
     parser.add_argument("--only", nargs="*", default=list(runs), choices=runs)

@@ -13,6 +13,8 @@ from hypothesis import HealthCheck, settings
 from kinodex import Library
 from kinodex.encoders import DEFAULT_MODEL, cache
 
+# Two test processes share the cores, and torch's threads would spin while they wait for one.
+os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from kinodex.encoders.rescoring import Window
 from kinodex.methods import hanet, narvid, roles
 from kinodex.search import rescoring
 from kinodex.training.fusion import fit_fusion
+
+pytestmark = pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="needs spaCy's English model")
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +113,14 @@ def test_a_video_without_narration_gains_what_the_others_do_on_average():
 def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tiny_model, tmp_path, own_cache):
     settings = {"hidden": 64, "word_width": 32}
     done = kinodex.train(
-        "hanet", clips, out=tmp_path / "model", model=tiny_model(), batch=24, learning_rate=3e-3, settings=settings
+        "hanet",
+        clips,
+        out=tmp_path / "model",
+        model=tiny_model(),
+        epochs=15,
+        batch=24,
+        learning_rate=3e-3,
+        settings=settings,
     )
     assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
     script = (
@@ -136,7 +146,7 @@ def test_hanet_on_precomputed_features_and_glove(tmp_path):
     (tmp_path / "glove.txt").write_text("".join(f"{w} {' '.join(map(str, rng.normal(size=6)))}\n" for w in things))
     settings = {"features": tmp_path / "features.npz", "glove": tmp_path / "glove.txt", "hidden": 32}
     done = kinodex.train(
-        "hanet", tmp_path / "captions.csv", out=tmp_path / "model", epochs=12, learning_rate=3e-3, settings=settings
+        "hanet", tmp_path / "captions.csv", out=tmp_path / "model", epochs=8, learning_rate=3e-3, settings=settings
     )
     assert next(line["R@1"] for line in done.figures if line["task"] == "video_to_text") > 90
     with pytest.raises(kinodex.KinodexError, match="precomputed features"):

@@ -85,7 +85,9 @@ def test_it_says_when_training_made_things_worse(train, caplog, monkeypatch):
 
 
 def test_the_method_in_the_docs_trains_and_serves(train, clips, tmp_path, monkeypatch, cli):
-    (example,) = re.findall(r"```python\n(# my_module.py\n.*?)```", (DOCS / "research.md").read_text(), re.DOTALL)
+    (example,) = re.findall(
+        r"```python\n(# my_module.py\n.*?)```", (DOCS / "guides/researchers.md").read_text(), re.DOTALL
+    )
     (tmp_path / "my_module.py").write_text(example)
     monkeypatch.chdir(tmp_path)
     done = train("own", "my_module:Method", {"rank": "8"}, epochs=20, learning_rate=0.01)
