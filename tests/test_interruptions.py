@@ -82,7 +82,7 @@ def test_a_full_disk_loses_only_the_stretch_in_hand(library, long_video, undistu
 def test_a_decoder_that_crashes_or_hangs_costs_that_file_only(library, tmp_path, monkeypatch, misdeed, reason):
     worker = (
         "import os, time; from kinodex.indexing import worker; real = worker.sample_video;"
-        f"worker.sample_video = lambda job, beat: {misdeed} if job.path.endswith('_bad.mp4') else real(job, beat);"
+        f"worker._WORK[worker.Job] = lambda job, beat: {misdeed} if job.path.endswith('_bad.mp4') else real(job, beat);"
         "worker.main()"
     )
     monkeypatch.setattr(pool, "WORKER_COMMAND", [sys.executable, "-c", worker])

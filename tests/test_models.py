@@ -59,7 +59,7 @@ def test_the_half_precision_tower_agrees(tiny_model):
     model = Model(tiny_model())
     picture = model_input(footage.picture("china"), model.card.framing)
     tower = gpu.GpuTower(Path(model.card.checkpoint), gpu.accelerator() or "cpu")
-    assert (tower([[picture]]) * model.encode_pictures([picture])).sum() > 0.99
+    assert (tower.vectors([[picture]]) * model.encode_pictures([picture])).sum() > 0.99
 
 
 def test_a_change_of_model_encodes_everything_again_even_what_is_offline(library, tmp_path, tiny_model):

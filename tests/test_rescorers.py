@@ -117,7 +117,7 @@ def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tiny_mode
         clips,
         out=tmp_path / "model",
         model=tiny_model(),
-        epochs=15,
+        epochs=40,
         batch=24,
         learning_rate=3e-3,
         settings=settings,

@@ -38,11 +38,11 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
 
 
 def save(folder: Path, config: Config, weights: "dict[str, Tensor]") -> None:
-    from safetensors.torch import save_file
+    from safetensors.torch import save as as_bytes
 
-    save_file(
-        {name: weight.detach().cpu().contiguous().clone() for name, weight in weights.items()}, folder / WEIGHTS_FILE
-    )
+    # Its own `save_file` would leave the file readable by this user alone.
+    copies = {name: weight.detach().cpu().contiguous().clone() for name, weight in weights.items()}
+    (folder / WEIGHTS_FILE).write_bytes(as_bytes(copies))
     # Last, and all at once, since it marks the folder as a model.
     draft = folder / f"{CONFIG_FILE}.draft"
     draft.write_text(json.dumps({"format": FORMAT} | config, indent=1))

@@ -15,7 +15,7 @@ from kinodex.store.samples import Ids, SampleRows, Samples
 from kinodex.store.videos import Scope, Videos
 
 # FAISS's scores are rough, so this many times more are scored exactly, chosen from twice as many again.
-_OVERSAMPLING = 6
+_OVERSAMPLING = 8
 _SMALL_PAGE = 1024
 _KEPT_VIEWS = 8
 _TIE, _MOST_WITH_TIES = 1e-6, 8
