@@ -19,6 +19,8 @@ import kinodex
 
 SIDE, RATE = 128, 2
 ACTORS = {"red ball": ("red", 32), "blue box": ("blue", 4), "green triangle": ("green", 3)}
+# The first and last frames, joined at half the depth.
+PAIRS = ["frames=2", "joining_layers=[6]", "augment=0", "tune_text=0"]
 SPLITS = ["train"] * 4 + ["validation", "test"]
 
 
@@ -81,7 +83,7 @@ def main() -> None:
         "tempme": (
             motion,
             240,
-            ["--epochs", 4, "--batch", 8, "--learning-rate", 2e-3, "--set", "frames=4", "--set", "augment=0"],
+            ["--epochs", 8, "--batch", 8, "--check-every", 20, *(f"--set={each}" for each in PAIRS)],
         ),
         "hanet": (roles, 288, ["--epochs", 25, "--batch", 24, "--learning-rate", 1e-3, "--set", "hidden=128"]),
     }

@@ -50,6 +50,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("video,caption,start,end\na.mp4,x,5,2", "Line 2 .* not after its start"),
         ("video,caption,start,end\na.mp4,x,soon,2", "Line 2 .* start 'soon'"),
         ('video,caption,start,end\na.mp4,x,1,"1,200"', "Line 2 .* may mean thousands"),
+        ("video;caption;start;end\na.mp4;x;1;1.200", "Line 2 .* may mean thousands"),
         ("video,caption,split\na.mp4,x,train\na.mp4,y,test", "Line 3 .* in train too"),
         ("video,caption,split\na.mp4,x,holdout", "Line 2 .* split 'holdout'"),
         ('{"video": "a.mp4", "caption": "x"}\n{"video": "b.mp4"}', "Line 2 .* no caption"),
@@ -61,6 +62,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_bad_table_is_named_with_its_line(tmp_path, text, cause):
     with pytest.raises(KinodexError, match=cause):
         read(tmp_path, {"t.csv": text}, "t.csv")
+
+
+@pytest.mark.parametrize(
+    "row", ["a.mp4;x;1,5;1.200", "a.mp4;x;1.5E+00;1 200", "a.mp4;x;1.5;1,200", "a.mp4;x;1,500;20:00"]
+)
+def test_the_tables_own_decimal_mark_settles_a_doubtful_time(tmp_path, row):
+    assert read(tmp_path, {"t.csv": f"video;caption;start;end\n{row}"}, "t.csv").captions[0].spans == ((1.5, 1200),)
 
 
 MSRVTT = {"videos": [], "sentences": [{"video_id": f"video{n}", "caption": f"c{n}"} for n in (1, 6600, 7020)]}

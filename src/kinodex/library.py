@@ -30,6 +30,7 @@ from kinodex.indexing.scan import scan
 from kinodex.indexing.status import statuses
 from kinodex.indexing.writer import BEING_WRITTEN
 from kinodex.media import places
+from kinodex.media.places import PathLike, absolute
 from kinodex.media.types import EFFORTS, EffortName
 from kinodex.search import filters
 from kinodex.search.describe import Passage, RankedCaption, Step, profile, rank_captions, stored_video, timeline
@@ -45,7 +46,6 @@ from kinodex.store.videos import Scope
 if TYPE_CHECKING:
     from kinodex.copies.shortlist import Shortlist
 
-PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 MAX_HITS = 10_000
 _log = logging.getLogger(__name__)
@@ -399,19 +399,3 @@ def _model_for(choice: bool | PathLike, default: str) -> str | None:
 
 def _thumbnail_id(hit: Hit | int) -> int:
     return hit if isinstance(hit, int) else hit.thumbnail_id
-
-
-def absolute(path: PathLike) -> str:
-    """Folders are known by their real paths. A link to a file keeps its own name."""
-    try:
-        if b"\0" in os.fsencode(path):
-            raise ValueError
-    except ValueError:
-        raise KinodexError(f"{os.fspath(path)!r} cannot be the name of a file.") from None
-    if places.is_url(os.fspath(path)):
-        return places.checked_url(os.fspath(path))
-    expanded = os.path.expanduser(path)
-    if os.path.isdir(expanded):
-        return os.path.realpath(expanded)
-    folder, name = os.path.split(expanded.rstrip(os.sep) or os.sep)
-    return os.path.join(os.path.realpath(folder), name)

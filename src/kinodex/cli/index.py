@@ -11,8 +11,9 @@ from kinodex.cli.output import print_json, progress_bar, say
 from kinodex.encoders import PROMPTS
 from kinodex.errors import LibraryBusyError
 from kinodex.indexing.report import IndexReport
-from kinodex.library import Library, absolute
+from kinodex.library import Library
 from kinodex.media import places
+from kinodex.media.places import absolute
 from kinodex.media.types import EffortName
 from kinodex.text import clock, counted
 

@@ -12,8 +12,9 @@ from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgumen
 from kinodex.cli.output import print_json, say, show
 from kinodex.errors import KinodexError
 from kinodex.export.formats import check_target
-from kinodex.library import MAX_HITS, absolute
+from kinodex.library import MAX_HITS
 from kinodex.media import places
+from kinodex.media.places import absolute
 from kinodex.search import filters
 from kinodex.search.hits import Explanation, Hit
 from kinodex.search.query import check_text

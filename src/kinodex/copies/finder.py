@@ -3,8 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+
+from threadpoolctl import threadpool_limits
 
 from kinodex.copies.candidates import find_clues
 from kinodex.copies.groups import Quality, Share, Shares, group
@@ -14,6 +17,7 @@ from kinodex.copies.results import Copy, Duplicates
 from kinodex.copies.shortlist import Shortlist, fit_whitening
 from kinodex.copies.sources import Sources
 from kinodex.copies.verdict import Match, covered_seconds
+from kinodex.encoders.cpu import usable_cores
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.volumes import Volumes, is_current
 from kinodex.search.hits import best_path
@@ -21,6 +25,7 @@ from kinodex.store import Store
 from kinodex.store.files import FileRecord
 
 _COMPACT_WIDTH = 192
+_MOST_THREADS = 4
 # Candidates that could not even be aligned rank below those that could.
 _UNALIGNED_SCORE = 0.01
 
@@ -139,12 +144,18 @@ class Comparer:
         by_video = self._store.videos.durations()
         durations = {pass_id: by_video[records[0].video_id or 0] for pass_id, records in files.items()}
         clues = find_clues(samples.pages(encoder, 0), len(samples.ids(encoder)), compact, durations, is_wanted)
-        for done, (copy, by_source) in enumerate(sorted(clues.items())):
-            self._on_progress(done, len(clues))
+
+        def check(copy: int) -> list[Match]:
             path = files[copy][0].path if is_current(files[copy][0]) else None
-            matches = check_pairs(copy, path, by_source, samples, self._sources, self._decoder)
-            for source in sorted({match.pass_id for match in matches}):
-                yield copy, source, [match for match in matches if match.pass_id == source]
+            with self._store.database.snapshot():
+                return check_pairs(copy, path, clues[copy], samples, self._sources, self._decoder)
+
+        # The products here are small, and BLAS's idle threads would spin on the cores that the checks need.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as checking:
+            for done, (copy, matches) in enumerate(zip(sorted(clues), checking.map(check, sorted(clues)), strict=True)):
+                self._on_progress(done, len(clues))
+                for source in sorted({match.pass_id for match in matches}):
+                    yield copy, source, [match for match in matches if match.pass_id == source]
 
     def _quality(self, pass_id: int) -> Quality:
         video = self._sources.video(pass_id)

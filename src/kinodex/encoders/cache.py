@@ -18,7 +18,7 @@ from kinodex.encoders.cpu import processor_name
 from kinodex.errors import KinodexError
 
 # Raise this when an export made by earlier code would no longer do.
-_RECIPE = 2
+_RECIPE = 3
 _log = logging.getLogger(__name__)
 
 

@@ -50,6 +50,7 @@ class Card:
     framing: Framing
     clip_frames: int | None
     """How many frames the picture tower takes together, or None if it takes plain pictures."""
+    wants_even_frames: bool
     text_format: TextFormat
     picture_precision: Precision
     text_precision: Precision

@@ -58,6 +58,7 @@ def export(checkpoint: Path, folder: Path) -> None:
         accelerator=gpu.accelerator(),
         framing=tower.framing,
         clip_frames=tower.clip_frames,
+        wants_even_frames=bool(tuning and tuning["schedule"]["groups"] and not tuning.get("distilled")),
         text_format=text_format,
         picture_precision=picture_precision,
         text_precision=text_precision,

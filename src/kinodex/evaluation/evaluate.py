@@ -18,8 +18,8 @@ from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.runs import Run
 from kinodex.evaluation.text_video import Pooling
 from kinodex.evaluation.workspace import Progress, Workspace
-from kinodex.library import PathLike, absolute
 from kinodex.media.fingerprint import sampled_digest
+from kinodex.media.places import PathLike, absolute
 from kinodex.media.types import EffortName
 from kinodex.text import counted, printable
 
@@ -63,6 +63,8 @@ def evaluate(
     paths = {video: data.paths[video] for video in wanted if video in data.paths}
     if not paths:
         raise KinodexError(f"No video of {data.source} is there, such as {wanted[0]}. Give --videos their folder.")
+    if isinstance(data, Copies) and not any(query in paths for task in data.tasks.values() for query in task):
+        raise KinodexError(f"No query of {data.layout} is there, such as {wanted[0]}. Give --videos their folder.")
     report_left_out("missing", [video for video in wanted if video not in paths], wanted)
     if out:
         runs.claim(Path(absolute(out)), runs.OUTCOMES_FILE)
@@ -104,7 +106,11 @@ def report_left_out(why: str, videos: Sequence[str], among: Sequence[str]) -> No
     if videos:
         names = printable(", ".join(videos[:_NAMED])) + ", ..." * (len(videos) > _NAMED)
         _log.warning(
-            "%d of %s are %s, which makes the task easier: %s", len(videos), counted(among, "video"), why, names
+            "Left out as %s: %s of %s (%s).",
+            why,
+            f"{len(videos):,}",
+            counted(among, "video"),
+            names,
         )
 
 

@@ -10,7 +10,7 @@ from kinodex.evaluation import public
 from kinodex.evaluation.datasets import Captioned, Copies, find_videos
 from kinodex.evaluation.own import read_own
 from kinodex.indexing.scan import scan
-from kinodex.library import PathLike
+from kinodex.media.places import PathLike
 from kinodex.text import read_text
 
 Reader = Callable[[Path], Captioned | Copies]

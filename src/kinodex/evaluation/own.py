@@ -12,6 +12,7 @@ from kinodex.evaluation.tables import Row, path_beside, read_rows
 from kinodex.search import filters
 from kinodex.search.query import MAX_QUERY_CHARACTERS
 
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "validation"),
@@ -21,7 +22,7 @@ _SPLITS: dict[str, Split] = {
 
 def read_own(table: Path, videos: Path | None) -> Captioned:
     rows = read_rows(table, [("video",), ("caption", "captions")])
-    any_split = any(_text(row, "split") for row in rows)
+    any_split, mark = any(_text(row, "split") for row in rows), _decimal_mark(rows)
     folder, captions, paths = videos or table.parent, [], {}
     splits: dict[str, Split | None] = {}
     for row in rows:
@@ -33,10 +34,10 @@ def read_own(table: Path, videos: Path | None) -> Captioned:
             raise KinodexError(f"{row.place} puts {written} in {split}, but it is in {splits[video]} too. Choose one.")
         if os.path.isfile(path):
             paths[video] = path
-        official, texts = _text(row, "test_caption"), _captions(row)
+        official, texts = " ".join(_text(row, "test_caption").split()), _captions(row)
         at = texts.index(official) if official in texts else len(texts)
         texts += [official] if official and official not in texts else []
-        captions += [Caption(video, text, split, _spans(row), number == at) for number, text in enumerate(texts)]
+        captions += [Caption(video, text, split, _spans(row, mark), number == at) for number, text in enumerate(texts)]
     if not captions:
         raise KinodexError(f"{table} has no rows. Write a video and a caption on each.")
     bare = [video for video in splits if video not in paths and not os.path.splitext(video)[1]]
@@ -57,7 +58,7 @@ def _captions(row: Row) -> list[str]:
         raise KinodexError(f"{row.place} has an empty caption, or one that is not text. Fill it in, or remove the row.")
     if max(map(len, texts)) > MAX_QUERY_CHARACTERS:
         raise KinodexError(f"{row.place} has a caption past the limit of {MAX_QUERY_CHARACTERS:,} characters.")
-    return [text.strip() for text in texts]
+    return [" ".join(text.split()) for text in texts]
 
 
 def _split(row: Row) -> Split:
@@ -66,26 +67,32 @@ def _split(row: Row) -> Split:
     return _SPLITS[written.lower()]
 
 
-def _spans(row: Row) -> tuple[tuple[float, float], ...]:
+def _decimal_mark(rows: list[Row]) -> str | None:
+    """As the times that can be read one way only show it."""
+    times = (_text(row, column) for row in rows for column in ("start", "end"))
+    telling = (re.search(r"([.,])\d+\D*$", time) for time in times if not _EITHER_WAY.fullmatch(time))
+    marks = {found[1] for found in telling if found}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _spans(row: Row, mark: str | None) -> tuple[tuple[float, float], ...]:
     if not (_text(row, "start") or _text(row, "end")):
         return ()
-    start, end = _seconds(row, "start"), _seconds(row, "end")
+    start, end = _seconds(row, "start", mark), _seconds(row, "end", mark)
     if not start < end < math.inf:
         raise KinodexError(f"{row.place} ends at {end:g} s, which is not after its start at {start:g} s.")
     return ((start, end),)
 
 
-def _seconds(row: Row, column: str) -> float:
-    written = _text(row, column)
-    # Where semicolons part the cells, the comma is the decimal point.
-    if row.separator != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
-        raise KinodexError(
-            f"{row.place} has the {column} {written}, whose comma may mean thousands. Use a point or none."
-        )
-    plain = re.sub(r"[,. \u00a0\u202f'](?=\d{3}[.,])", "", written).replace(",", ".")
+def _seconds(row: Row, column: str, mark: str | None) -> float:
+    written = plain = _text(row, column)
+    if doubtful := _EITHER_WAY.fullmatch(written):
+        # With nothing else to go by, the separator tells: where semicolons part the cells, commas are decimal.
+        if mark is None and (doubtful[1] == ",") != (row.separator == ";"):
+            raise KinodexError(f"{row.place} has the {column} {written}, which may mean thousands. Write it as 1:30.5.")
+        plain = written.replace(doubtful[1], "") if mark not in (None, doubtful[1]) else written
+    plain = re.sub(r"[,.](?=\d{3}[.,])|(?<=\d)[\s'](?=\d{3})", "", plain).replace(",", ".")
     try:
-        return filters.seconds(f"0{plain}" if plain.startswith(".") else plain)
+        return float(plain) if re.fullmatch(r"\d*\.?\d+([eE][+-]?\d+)?", plain) else filters.seconds(plain)
     except KinodexError:
-        raise KinodexError(
-            f"{row.place} has the {column} {written!r}. Write seconds, or a time such as 1:30.5."
-        ) from None
+        raise KinodexError(f"{row.place} has the {column} {written!r}. Write it as 90.5 or 1:30.5.") from None

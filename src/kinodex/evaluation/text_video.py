@@ -13,7 +13,7 @@ from kinodex.evaluation.datasets import Caption, Captioned
 from kinodex.evaluation.metrics import DEPTHS, Flags, Numbers, Outcome
 from kinodex.evaluation.runs import DEPTH, Answer, Run
 from kinodex.evaluation.workspace import Workspace
-from kinodex.library import absolute
+from kinodex.media.places import absolute
 from kinodex.media.types import Floats
 from kinodex.methods.scoring import query_weighted
 from kinodex.search.hits import Hit

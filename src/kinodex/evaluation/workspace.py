@@ -12,6 +12,7 @@ from tempfile import mkdtemp, mkstemp
 
 import numpy as np
 import xxhash
+from filelock import FileLock
 
 from kinodex.encoders.cache import cache_folder
 from kinodex.encoders.cpu import usable_cores
@@ -20,8 +21,9 @@ from kinodex.encoders.rescoring import MOST_TOKENS
 from kinodex.errors import UnreadableError
 from kinodex.evaluation.datasets import Span
 from kinodex.indexing.pool import QueryDecoder
-from kinodex.library import Library, PathLike, absolute
+from kinodex.library import Library
 from kinodex.media.fingerprint import sampled_digest
+from kinodex.media.places import PathLike, absolute
 from kinodex.media.types import EffortName, Floats, Pixels, ProtocolJob, Sample
 from kinodex.search.searcher import Searcher
 from kinodex.store import Store
@@ -73,18 +75,23 @@ class Workspace:
         narration: PathLike | None = None,
     ) -> dict[str, int]:
         """By name, the pass over each video that could be read. Call it before anything that needs the library."""
-        # Speech changes what every search finds, so it never lands in the library of a run without it.
-        self.library = Library(self._folder / f"library-{_key(self.model.card.fingerprint, self._effort, speech)}")
-        self.library.index(
-            list(paths.values()),
-            effort=self._effort,
-            model=towers_of(self.model_name),
-            speech=speech,
-            narrate=narrate,
-            prompt=prompt,
-            narration=narration,
-            on_progress=lambda report: self.on_progress(report.stage, report.stage_done, report.stage_total),
-        )
+        # Speech and imported captions change what is found, so they never land in the library of a run without them.
+        words = [absolute(narration)] if narration else []
+        self._folder.mkdir(parents=True, exist_ok=True)
+        key = _key(self.model.card.fingerprint, self._effort, speech, *words)
+        self.library = Library(self._folder / f"library-{key}")
+        # Other runs, and the other processes of this one, wait their turn.
+        with FileLock(self._folder / "indexing.lock"):
+            self.library.index(
+                list(paths.values()),
+                effort=self._effort,
+                model=towers_of(self.model_name),
+                speech=speech,
+                narrate=narrate,
+                prompt=prompt,
+                narration=narration,
+                on_progress=lambda report: self.on_progress(report.stage, report.stage_done, report.stage_total),
+            )
         passes = self.store.videos.passes(self.store.encoder)
         records = self.store.files.below([absolute(path) for path in paths.values()])
         by_path = {record.path: passes[record.video_id].id for record in records if record.video_id in passes}

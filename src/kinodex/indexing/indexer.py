@@ -152,8 +152,8 @@ class Indexer:
             return None
         self._twins[digest] = []
         record, card = record._replace(video_id=video_id), self._model.card
-        # A pair is any two neighbours, but longer clips are spaced as they were in training.
-        even_frames = card.clip_frames if (card.clip_frames or 0) > 2 else None
+        # A model that was taught on captions sees frames spaced as they were in training.
+        even_frames = card.clip_frames if card.wants_even_frames else None
         job = Job(record.path, self._effort or EFFORTS["balanced"], card.framing, even_frames=even_frames)
         if done and _is_thorough_enough(done, self._effort):
             effort = next(effort for effort in EFFORTS.values() if effort.rank == done.effort)

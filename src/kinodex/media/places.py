@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from kinodex.errors import KinodexError
 
+PathLike = str | os.PathLike[str]
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
 _BLOCK_BYTES = 4 * 2**20
 # Without these, an address that does not answer holds a run for many minutes.
@@ -21,7 +22,23 @@ def is_url(path: str) -> bool:
     return _URL.match(path) is not None
 
 
-def checked_url(url: str) -> str:
+def absolute(path: PathLike) -> str:
+    """Folders are known by their real paths. A link to a file keeps its own name."""
+    try:
+        if b"\0" in os.fsencode(path):
+            raise ValueError
+    except ValueError:
+        raise KinodexError(f"{os.fspath(path)!r} cannot be the name of a file.") from None
+    if is_url(os.fspath(path)):
+        return _checked_url(os.fspath(path))
+    expanded = os.path.expanduser(path)
+    if os.path.isdir(expanded):
+        return os.path.realpath(expanded)
+    folder, name = os.path.split(expanded.rstrip(os.sep) or os.sep)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _checked_url(url: str) -> str:
     """URLs are stored and shown, so one that may hold a secret is refused without being repeated."""
     parts = urlsplit(url)
     if "@" in parts.netloc or "::" in url or (parts.query and parts.scheme.startswith("http")) or "X-Amz-" in url:

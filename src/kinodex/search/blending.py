@@ -36,9 +36,14 @@ def blend(seen: Sequence[Found], read: Sequence[Found], *, by_video: bool) -> li
         ranked = [other for other in ranked if not any(other is each for each in same)]
         shown = next((other for other in same if other.confident), None)
         own = (shown or found).moment.score
-        floor = top + 3 * _STEP if found.is_phrase else own if first_weak is None else max(first_weak, own)
+        if found.is_phrase:
+            floor, room = top + 3 * _STEP, _STEP
+        else:
+            floor = own if first_weak is None else max(first_weak, own)
+            above = [other.moment.score - floor for other in seen if other.moment.score > floor and not shown]
+            room = min([_STEP, *(gap / 2 for gap in above)])
         # Among equals the picture decides.
-        score = floor + _STEP * (found.share + (own - top) / 10)
+        score = floor + room * (found.share + (own - top) / 10)
         moment = found.moment if found.is_phrase or shown is None else shown.moment
         matched: list[Source] = ["picture", *found.matched] if shown or found.confident else found.matched
         ranked.append(replace(found, moment=replace(moment, score=score), confident=True, matched=matched))

@@ -1,5 +1,6 @@
 """A whole search, from an encoded query to its hits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from kinodex.search.hits import Hit, Source, best_path
 from kinodex.search.moments import Moment
 from kinodex.search.query import PICTURE_SCALE, Query
 from kinodex.search.ranking import rank
-from kinodex.search.words import Said, Words
+from kinodex.search.words import Said, Words, quoted_in
 from kinodex.store import Store
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
@@ -42,31 +43,24 @@ class Searcher:
         return hits
 
     def _find(self, query: Query, scope: Scope, k: int, *, by_video: bool) -> list[Found]:
-        judge, passes = Judge(self.model, query, self.index.size(scope)), self.index.passes(scope)
-        read: list[Found] = []
-        if query.text:
-            words = Words(self.store.readings, query.text, None if scope == Scope() else list(passes), k)
-            said, named = words.find() if words.quoted or query.look is None else ([], {})
-            for place in (place for place in said if place.video_id in passes):
-                if moment := self._moment_at(query, passes[place.video_id], place):
-                    source: Source = "speech" if place.kind == "speech" else "subtitles"
-                    read.append(
-                        Found(
-                            moment,
-                            judge.is_confident(moment.vector),
-                            [source],
-                            place.text,
-                            place.share,
-                            place.is_phrase,
-                        )
-                    )
-            if names := {passes[video_id]: name for video_id, name in named.items() if video_id in passes}:
-                for moment in rank(self.index, self.store, query, scope, k, by_video=True, only_passes=list(names)):
-                    read.append(Found(moment, judge.is_confident(moment.vector), ["name"], names[moment.pass_id], 1.0))
-            if words.quoted:
-                return blend([], read, by_video=by_video)
-        seen = [Found(m, judge.is_confident(m.vector), ["picture"]) for m in self._pictures(query, scope, k, by_video)]
-        return blend(seen, read, by_video=by_video)
+        judge, quoted = Judge(self.model, query, self.index.size(scope)), quoted_in(query.text or "")
+        # Beside a picture or clip, words only describe it, unless they are quoted.
+        read = list(self._words(query, scope, k, judge)) if quoted or (query.text and query.look is None) else []
+        moments = [] if quoted else self._pictures(query, scope, k, by_video)
+        return blend([Found(m, judge.is_confident(m.vector), ["picture"]) for m in moments], read, by_video=by_video)
+
+    def _words(self, query: Query, scope: Scope, k: int, judge: Judge) -> Iterator[Found]:
+        passes = self.index.passes(scope)
+        said, named = Words(self.store.readings, query.text or "", None if scope == Scope() else list(passes), k).find()
+        for place in (place for place in said if place.video_id in passes):
+            if moment := self._moment_at(query, passes[place.video_id], place):
+                source: Source = "speech" if place.kind == "speech" else "subtitles"
+                yield Found(
+                    moment, judge.is_confident(moment.vector), [source], place.text, place.share, place.is_phrase
+                )
+        if names := {passes[video_id]: name for video_id, name in named.items() if video_id in passes}:
+            for moment in rank(self.index, self.store, query, scope, k, by_video=True, only_passes=list(names)):
+                yield Found(moment, judge.is_confident(moment.vector), ["name"], names[moment.pass_id], 1.0)
 
     def _pictures(self, query: Query, scope: Scope, k: int, by_video: bool) -> list[Moment]:
         rescorer = self.model.rescorer

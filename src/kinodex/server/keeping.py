@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.indexing.report import FileStatus, State
-from kinodex.library import absolute
 from kinodex.media import places
 from kinodex.media.kinds import looks_like_video
+from kinodex.media.places import absolute
 from kinodex.media.types import EffortName
 from kinodex.server.jobs import Job
 from kinodex.server.replies import Reply

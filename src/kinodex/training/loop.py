@@ -5,10 +5,11 @@ import os
 import time
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from torch import Tensor
 
 from kinodex.encoders import cpu, gpu
@@ -40,10 +41,12 @@ def start() -> Accelerator:
         precision = "bf16" if torch.cuda.is_bf16_supported() else "fp16"
     else:
         precision = "bf16" if device is None and "bf16" in cpu.capabilities() else "no"
+    # The other processes wait while the first reads the videos, which may take days.
+    patient = InitProcessGroupKwargs("nccl" if device == "cuda" else "gloo", timeout=timedelta(days=7))
     return Accelerator(
         cpu=device is None,
         mixed_precision=os.environ.get("ACCELERATE_MIXED_PRECISION", precision),
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True), patient],
     )
 
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from kinodex.encoders.trained import Config
 from kinodex.errors import KinodexError
 from kinodex.evaluation.workspace import Progress
-from kinodex.library import PathLike
+from kinodex.media.places import PathLike
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class Supervised(Recipe):
 
     def finish(self) -> Product:
         config = {"method": "tempme", "base": self.base, "schedule": asdict(self.schedule)}
-        config |= {"seen": captioned.seen_in(self.data, self.parts)}
+        config |= {"distilled": self.settings.distill, "seen": captioned.seen_in(self.data, self.parts)}
         has_captions = self.data.layout != "folder"
         outcomes = (
             {"untrained": self.plain_outcomes("test"), "trained": self.tuned_outcomes("test")} if has_captions else {}

@@ -18,9 +18,9 @@ from kinodex.encoders.checkpoints import canonical_name
 from kinodex.errors import KinodexError
 from kinodex.evaluation.runs import claim
 from kinodex.evaluation.workspace import Progress
-from kinodex.library import PathLike, absolute
 from kinodex.media import places
 from kinodex.media.fingerprint import full_digest
+from kinodex.media.places import PathLike, absolute
 
 if TYPE_CHECKING:
     from kinodex.training.recipe import Recipe, Request
