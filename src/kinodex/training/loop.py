@@ -43,10 +43,11 @@ def start() -> Accelerator:
         precision = "bf16" if device is None and "bf16" in cpu.capabilities() else "no"
     # The other processes wait while the first reads the videos, which may take days.
     patient = InitProcessGroupKwargs("nccl" if device == "cuda" else "gloo", timeout=timedelta(days=7))
+    together = [patient, DistributedDataParallelKwargs(find_unused_parameters=True)]
     return Accelerator(
         cpu=device is None,
         mixed_precision=os.environ.get("ACCELERATE_MIXED_PRECISION", precision),
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True), patient],
+        kwargs_handlers=together if int(os.environ.get("WORLD_SIZE", 1)) > 1 else [],
     )
 
 

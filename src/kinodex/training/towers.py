@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig
+from transformers.utils import logging
 
 from kinodex.encoders import checkpoints, trained
 from kinodex.encoders.towers import load_towers
@@ -43,6 +44,7 @@ class Settings:
     def schedule(self, model: str) -> Schedule:
         if trained.read_config(model):
             raise KinodexError(f"{model} is already tuned. Give --model a plain SigLIP or CLIP checkpoint.")
+        logging.set_verbosity_error()
         shape = AutoConfig.from_pretrained(checkpoints.fetch(model)).vision_config
         tokens, depth = (
             getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2,
