@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kinodex.encoders import DEFAULT_MODEL, cpu
+from kinodex.encoders.trained import Config
 from kinodex.evaluation.datasets import Caption, Captioned, Split
 from kinodex.evaluation.layouts import main_file
 from kinodex.evaluation.metrics import Outcome
@@ -100,7 +101,7 @@ class Supervised(Recipe):
         return captioned.recall_sum(self.tuned_outcomes("validation"))
 
     def finish(self) -> Product:
-        config = {"method": "tempme", "base": self.base, "schedule": asdict(self.schedule)}
+        config: Config = {"method": "tempme", "base": self.base, "schedule": asdict(self.schedule)}
         config |= {"distilled": self.settings.distill, "seen": captioned.seen_in(self.data, self.parts)}
         has_captions = self.data.layout != "folder"
         outcomes = (
