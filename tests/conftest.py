@@ -54,11 +54,13 @@ def checkpoint(tmp_path_factory):
 
 
 @pytest.fixture
-def own_cache(tmp_path, tiny_model, monkeypatch):
-    """A cache for the exports and workspaces that a test makes, which starts with the tiny model's."""
-    export = cache.prepare(tiny_model())
+def own_cache(tmp_path, tiny_model, real_model, monkeypatch):
+    """A cache for the exports and workspaces that a test makes, which starts with the exports made so far."""
+    tiny_model()
+    (tmp_path / "cache/models").mkdir(parents=True)
+    for card in cache.cache_folder().glob("models/*/card.json"):
+        (tmp_path / "cache/models" / card.parent.name).symlink_to(card.parent)
     monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
-    shutil.copytree(export, tmp_path / "cache/models" / export.name)
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ import shlex
 from pathlib import Path
 
 import footage
+import huggingface_hub.constants
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from kinodex.cli import app
-from kinodex.encoders import cache
+from kinodex.encoders import DEFAULT_CAPTIONER, cache
 from kinodex.encoders.card import ASSETS
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +28,11 @@ def blocks(page, *languages):
 
 def commands(text):
     return [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("kinodex ")]
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    cache.prepare(DEFAULT_CAPTIONER, "captioner")
 
 
 @pytest.fixture(scope="module")
@@ -65,20 +71,8 @@ def home(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console", "python")], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, home, real_model, tmp_path, monkeypatch):
-    import huggingface_hub.constants
-
-    # Downloads and exports stay where they are, but for what the examples add.
-    (tmp_path / "cache/models").mkdir(parents=True)
-    cache.prepare("HuggingFaceTB/SmolVLM-256M-Instruct", "captioner") if "narvid" in page.read_text() else None
-    for export in (cache.cache_folder() / "models").glob("*/card.json"):
-        (tmp_path / "cache/models" / export.parent.name).symlink_to(export.parent)
-    places = {
-        "HOME": home,
-        "HF_HOME": huggingface_hub.constants.HF_HOME,
-        "KINODEX_CACHE": tmp_path / "cache",
-        "KINODEX_LIBRARY": tmp_path / "library",
-    }
+def test_the_examples_run(page, home, captioner, own_cache, tmp_path, monkeypatch):
+    places = {"HOME": home, "HF_HOME": huggingface_hub.constants.HF_HOME, "KINODEX_LIBRARY": tmp_path / "library"}
     for name, place in places.items():
         monkeypatch.setenv(name, str(place))
     monkeypatch.chdir(home)

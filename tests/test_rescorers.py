@@ -110,18 +110,9 @@ def test_a_video_without_narration_gains_what_the_others_do_on_average():
     assert rescoring.gains(Fixed(), None, windows[1:2]).tolist() == [0]
 
 
-def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tiny_model, tmp_path, own_cache):
-    settings = {"hidden": 64, "word_width": 32}
-    done = kinodex.train(
-        "hanet",
-        clips,
-        out=tmp_path / "model",
-        model=tiny_model(),
-        epochs=40,
-        batch=24,
-        learning_rate=3e-3,
-        settings=settings,
-    )
+def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path, own_cache):
+    options = {"epochs": 25, "batch": 12, "learning_rate": 1e-3, "settings": {"hidden": 128}}
+    done = kinodex.train("hanet", clips, out=tmp_path / "model", **options)
     assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
     script = (
         "import sys, kinodex\n"
