@@ -82,6 +82,15 @@ def test_clips_are_exact_from_formats_that_seek_badly(library, tmp_path, name, c
     assert list(map(numbers_in, files)) == [list(range(first, first + 9)) for first in range(57, 62)]
 
 
+@pytest.mark.parametrize(("start", "end", "shown"), [(1, 3, [2, 2]), (3, 6, [2, 3, 4, 4])])
+def test_a_clip_of_slides_lasts_as_long_as_was_asked(library, tmp_path, start, end, shown):
+    video = footage.write(tmp_path / "slides.mkv", numbered(7), 25, times=[0, 0.04, 0.08, 4, 4.04, 9, 9.04])
+    library.index(video)
+    (clip,) = library.export([Selection(str(video), start, end)], tmp_path / "clip.mp4")
+    with av.open(clip) as opened:
+        assert (numbers_in(clip), opened.duration / 1e6) == (shown, pytest.approx(end - start, abs=0.05))
+
+
 def test_a_clip_keeps_its_sound_in_step_has_handles_and_replaces_nothing(library, tmp_path):
     sound = np.zeros(4 * voices.RATE)
     sound[round(2.5 * voices.RATE) :] = 0.5 * np.sin(np.arange(round(1.5 * voices.RATE)) / 4)

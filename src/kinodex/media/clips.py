@@ -27,7 +27,8 @@ _SOUND_RATE = 48_000
 _PREVIEW_SIDE = 854
 # Frames that are shown before the end may be stored this long after it.
 _REORDERING_SECONDS = 1.0
-_KEEPING = {"crf": "16", "preset": "veryfast"}
+# With reordered frames, an MP4 whose frames are unevenly spaced states the wrong length.
+_KEEPING = {"crf": "16", "preset": "veryfast", "bf": "0"}
 _PREVIEWING = {"crf": "27", "preset": "ultrafast", "g": "30"}
 
 
@@ -58,7 +59,7 @@ def write_clip(path: str, start: float, end: float, target: Path, *, preview: bo
 
 
 def _frames(source: Source, start: float, end: float) -> Iterator[tuple[float, VideoFrame]]:
-    """Those shown from `start` to `end`. The first may have been on screen for long, as a slide is."""
+    """Those shown from `start` to `end`. One that stays across either, as a slide does, is repeated there."""
     half = float(1 / source.frame_rate / 2)
     start, end = start - half, max(end - half, start + half)
     # Seeking is not to be trusted where the clock may restart, and reading without decoding is quick.
@@ -67,20 +68,22 @@ def _frames(source: Source, start: float, end: float) -> Iterator[tuple[float, V
     def is_wanted(run: Run) -> bool:
         return run.end_seconds > start
 
-    held: VideoFrame | None = None
-    began = False
+    latest: VideoFrame | None = None
+    given: float | None = None
     for seconds, frame in decode_runs(source, reader, is_wanted, threads=0):
-        if seconds < start:
-            held = frame
-            continue
-        if held is not None and not began and seconds > start + 3 * half:
-            yield start + half, held
-        began = True
+        if latest is not None and given is None and seconds > start + 3 * half:
+            yield (given := start + half), latest
         if seconds >= end:
-            return
-        yield seconds, frame
-    if held is not None and not began and start < reader.end_seconds - half:
-        yield start + half, held
+            break
+        latest = frame
+        if seconds >= start:
+            yield (given := seconds), frame
+    else:
+        end = min(end, reader.end_seconds - half) if reader.read_to_the_end else end
+    if latest is not None and given is None and start < end:
+        yield (given := start + half), latest
+    if latest is not None and given is not None and given < end - 4 * half:
+        yield end - half, latest
 
 
 class _Painter:

@@ -50,6 +50,7 @@ class PacketReader:
         self.frame_seconds = float(1 / source.frame_rate)
         self.subtitles: dict[int, list[Cue]] = defaultdict(list)
         """By track. They are gathered on the way, to spare a second pass."""
+        self.read_to_the_end = False
         self.packet_count = 0
         self.end_seconds = 0.0
         self._any_stream_end_seconds = 0.0
@@ -125,6 +126,7 @@ class PacketReader:
             self._broke_off = packet.is_corrupt
             packet.pts, packet.dts = round(seconds * 1e6), None
             yield packet, seconds
+        self.read_to_the_end = True
 
     def _all_packets(self) -> Iterator[Packet]:
         try:
