@@ -31,7 +31,8 @@ class History:
 
     @property
     def best(self) -> tuple[int, float]:
-        return max(self.checks, key=lambda check: check[1], default=(0, self.untrained))
+        """The last of equals: a small validation split is soon all right, and the margins grow after that."""
+        return max(reversed(self.checks), key=lambda check: check[1], default=(0, self.untrained))
 
 
 def start() -> Accelerator:
