@@ -144,9 +144,9 @@ def align(phrases: Tensor, present: Tensor, parts: Tensor, mask: Tensor) -> Tens
 
 def jaccard(said: Tensor, shown: Tensor) -> Tensor:
     """[queries, concepts] and [windows, concepts] to [queries, windows]."""
-    # The smaller of two numbers is half their sum less half their distance, and the larger is that much more.
-    total, apart = said.sum(dim=-1)[:, None] + shown.sum(dim=-1), torch.cdist(said, shown, p=1)
-    return (total - apart) / (total + apart + _EPSILON)
+    return torch.minimum(said[:, None], shown).sum(dim=-1) / (
+        torch.maximum(said[:, None], shown).sum(dim=-1) + _EPSILON
+    )
 
 
 def hardest_negative_loss(scores: Tensor, also_right: Tensor) -> Tensor:
