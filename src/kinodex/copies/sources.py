@@ -54,7 +54,7 @@ class Sources:
 
 def query_job(path: str) -> Job:
     """Every frame is decoded, and a sample is taken about every second that the picture changes."""
-    effort, framing = Effort(0, 0.9, 0.0, 30e6, 9.0, 0.9), Framing(224, False, Image.Resampling.BILINEAR)
+    effort, framing = Effort(0, 0.9, 0.0, 30e6, 14.0, 0.9), Framing(224, False, Image.Resampling.BILINEAR)
     return Job(path, effort, framing, min(usable_cores(), 8), as_copy_query=True)
 
 

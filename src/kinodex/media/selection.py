@@ -11,7 +11,10 @@ from kinodex.media.signatures import halved
 from kinodex.media.types import Effort, Floats, Pixels
 
 # Past this many grey levels, pictures are simply different: shaky footage must not take every sample.
-_SATURATION = 20.0
+_SATURATION = 35.0
+# These give layout, colour and detail the same say in usual footage.
+_LAYOUT_WEIGHT, _COLOUR_WEIGHT, _DETAIL_WEIGHT = 0.33, 3.5, 4.8
+_QUANTILES = 64
 _USUAL_CONTRAST = 40.0
 _CUT_LEVELS = 12.0
 _CUT_PROMINENCE = 2.0
@@ -57,7 +60,8 @@ def choose(timeline: Timeline, effort: Effort) -> list[Choice]:
         # Each candidate speaks for the frames back to the biggest step since the candidate before it.
         edges = [first, *(a + 1 + int(steps[a + 1 : b + 1].argmax()) for a, b in pairwise(candidates.tolist())), stop]
         weights = np.diff(timeline.since_seconds[edges]).clip(min=1e-3)
-        for low, high, medoid in _segments(looks[candidates], weights, effort.sample_price):
+        traits = _traits(looks[candidates], timeline.glances[candidates])
+        for low, high, medoid in _segments(traits, weights, effort.sample_price):
             choices.append(Choice(edges[low], edges[high], int(candidates[medoid]), float(cuts[edges[high]])))
     return choices
 
@@ -77,6 +81,25 @@ def _appearance(glances: Pixels) -> Floats:
     contrast = cells.std(axis=1, keepdims=True)
     mean = cells.mean(axis=1, keepdims=True)
     return mean + (cells - mean) * np.clip(_USUAL_CONTRAST / (contrast + 1e-3), 1, 4)
+
+
+def _traits(looks: Floats, glances: Pixels) -> Floats:
+    """[frames, traits], whose summed differences follow the model's better than those of pixels do.
+
+    Motion moves every pixel, yet shows nothing new. It leaves the mix of colours and the amount of detail alone.
+    """
+    count = len(looks)
+    cells, grey = looks.reshape(count, -1, 3), glances.mean(axis=3, dtype=np.float32)
+    colours = (cells - cells.mean(axis=2, keepdims=True)).transpose(0, 2, 1)
+    details = np.stack([np.abs(np.diff(grey, axis=axis)).reshape(count, -1) for axis in (1, 2)], axis=1)
+    parts = ((looks, _LAYOUT_WEIGHT), (_quantiles(colours), _COLOUR_WEIGHT), (_quantiles(details), _DETAIL_WEIGHT))
+    return np.hstack([part * (weight / part.shape[1]) for part, weight in parts])
+
+
+def _quantiles(values: Floats) -> Floats:
+    """[frames, kinds, cells] to [frames, kinds * quantiles]."""
+    at = ((np.arange(_QUANTILES) + 0.5) * values.shape[2] / _QUANTILES).astype(int)
+    return np.sort(values)[..., at].reshape(len(values), -1)
 
 
 def _cuts(timeline: Timeline, steps: Floats) -> NDArray[np.float64]:
@@ -116,10 +139,10 @@ def _shots(timeline: Timeline, cuts: NDArray[np.float64], shortest_seconds: floa
     return pairwise([*kept, last])
 
 
-def _segments(looks: Floats, weights: NDArray[np.float64], price: float) -> list[tuple[int, int, int]]:
+def _segments(traits: Floats, weights: NDArray[np.float64], price: float) -> list[tuple[int, int, int]]:
     """(first, stop, medoid) for the split that minimises weighted distance to the medoids plus `price` for each."""
-    count = len(looks)
-    distances = np.array([np.abs(looks - look).mean(axis=1) for look in looks])
+    count = len(traits)
+    distances = np.array([np.abs(traits - each).sum(axis=1) for each in traits])
     misfit = _SATURATION * np.tanh(distances / _SATURATION) * weights
     # misfit_before[m, j]: of frames before j, were m their medoid.
     misfit_before = np.hstack([np.zeros((count, 1)), misfit.cumsum(axis=1)])

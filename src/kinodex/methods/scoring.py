@@ -16,7 +16,9 @@ def hubness(frames: Floats, bank: Floats) -> Floats:
     Some frames score high for almost any sentence. Subtracting this puts frames on one scale without looking at other
     queries, as cross-domain similarity local scaling does for word vectors (Conneau et al. 2018).
     """
-    return np.partition(frames @ bank.T, -_HUB_NEIGHBOURS)[:, -_HUB_NEIGHBOURS:].mean(axis=1)
+    # Not by BLAS, whose threads would go on spinning on the cores that the encoder needs.
+    cosines = np.einsum("fw,sw->fs", frames, bank)
+    return np.partition(cosines, -_HUB_NEIGHBOURS)[:, -_HUB_NEIGHBOURS:].mean(axis=1)
 
 
 def query_weighted(cosines: Floats, penalties: Floats, gram: Floats, members: NDArray[np.bool_]) -> Floats:
