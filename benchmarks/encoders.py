@@ -5,17 +5,18 @@ frames of every clip once. Fewer frames are drawn from those, and their time is 
 """
 
 import argparse
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-import torch
 from harness import report, timed
 
-from kinodex.encoders import DEFAULT_MODEL, checkpoints, cpu, precision, quantize
+from kinodex.encoders import DEFAULT_MODEL, checkpoints, cpu, networks, precision, quantize
+from kinodex.encoders.layout import read_layout, read_weights
 from kinodex.encoders.model import Model
 from kinodex.encoders.towers import load_towers
+from kinodex.encoders.tracing import traced
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.text_video import pooled_scores, text_to_video
 from kinodex.evaluation.workspace import Workspace
@@ -24,19 +25,21 @@ from kinodex.methods.tempme import paper_schedule
 FRAMES = {2: [3, 8], 3: [2, 5, 9], 4: [1, 4, 7, 10], 6: [0, 2, 4, 7, 9, 11], 12: list(range(12))}
 
 
-@torch.no_grad()
-def exported(graph: Path, weights: str, *, merging: bool = False):
-    """An untrained encoder that has none of the default's merging: plain, or with TempMe's B/16 schedule."""
-    tower = load_towers(checkpoints.fetch(DEFAULT_MODEL), paper_schedule(197, 12) if merging else None)[0]
-    views = np.array([view for (view,) in precision.picture_inputs(tower.framing)[0]])
-    views = np.resize(views, (3, 12, *views.shape[1:])) if merging else views
-    if not graph.exists():
-        layers = tower.backbone.encoder
-        seen = weights == "int8" and quantize.observe(layers, lambda: tower(torch.from_numpy(views)))
-        with quantize.quantized(layers, seen, 8) if seen else nullcontext():
-            precision.write_graph(tower, [views[0]], graph)
+def untrained(weights: str, *, tempme: bool = False):
+    """An encoder that has none of the default's thinning: plain, or with TempMe's B/16 schedule."""
+    checkpoint = checkpoints.fetch(DEFAULT_MODEL)
+    layout = read_layout(checkpoint)
+    views = np.array([view for (view,) in precision.picture_inputs(layout.framing)[0]])
+    if tempme:
+        views = np.resize(views, (2, 12, *views.shape[1:]))
+        graph = traced(load_towers(checkpoint, paper_schedule(197, 12))[0], [views[0]])
+    else:
+        graph = networks.picture_graph(layout, read_weights(checkpoint))
+    if weights == "int8":
+        inputs = [[view] for view in views]
+        graph = quantize.quantized(graph, quantize.observe(graph, inputs, inputs[:1])[0], 8)
     runner = cpu.CpuGraph(graph, cpu.fastest_floats())
-    return lambda clips: runner.vectors([[each] for clip in clips for each in ([clip] if merging else clip)])
+    return lambda clips: runner.vectors([[each] for clip in clips for each in ([clip] if tempme else clip)])
 
 
 def main() -> None:
@@ -50,11 +53,11 @@ def main() -> None:
         clips = [np.load(file) for file in space.even_frames([(data.paths[v], None) for v in data.videos()], 12)]
         queries = np.array([sentence.vector for sentence in space.sentences([c.text for c in data.captions])])
     variants = {
-        "int8": lambda: exported(args.out / "int8.xml", "int8"),
+        "int8": lambda: untrained("int8"),
         "int8, distilled TempMe": lambda: Model(str((args.out / "tempme-distilled").resolve())).encode_clips,
-        "int8, mild merging (default)": lambda: Model(DEFAULT_MODEL).encode_clips,
-        "int8, untrained TempMe": lambda: exported(args.out / "tempme.xml", "int8", merging=True),
-        "bf16": lambda: exported(args.out / "bf16.xml", "bf16"),
+        "int8, thinned (default)": lambda: Model(DEFAULT_MODEL).encode_clips,
+        "int8, untrained TempMe": lambda: untrained("int8", tempme=True),
+        "bf16": lambda: untrained("bf16"),
     }
     plain = None
     for name, load in variants.items():

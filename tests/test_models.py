@@ -5,14 +5,21 @@ from pathlib import Path
 
 import footage
 import numpy as np
+import openvino
 import pytest
 import torch
 import transformers
 from footage import video
+from safetensors.torch import load_file, save_file
 
 from kinodex import KinodexError
-from kinodex.encoders import gpu
+from kinodex.encoders import gpu, networks
+from kinodex.encoders.cpu import CpuGraph
+from kinodex.encoders.layers import floats
+from kinodex.encoders.layout import TOKEN_EMBEDDINGS, read_layout, read_weights
 from kinodex.encoders.model import Model
+from kinodex.encoders.thinning import thin
+from kinodex.encoders.towers import load_towers
 from kinodex.media.pictures import model_input
 
 TEXTS = ["a woman rides a bicycle", "ein roter Bus im Schnee, nachts!"]
@@ -47,6 +54,45 @@ def test_the_export_agrees_with_transformers(kind, tiny_model, real_model):
     pictures, texts = reference_vectors(model, image)
     assert (model.encode_pictures([model_input(image, model.card.framing)]) * pictures).sum() > 0.985
     assert (model.encode_texts(TEXTS) * texts).sum(axis=1).min() > 0.99
+
+
+@pytest.mark.parametrize("kind", ["siglip", "siglip2", "clip"])
+def test_the_graphs_compute_what_transformers_does(kind, checkpoint):
+    folder = checkpoint(kind, layers=3)
+    layout, weights, (pictures, texts) = read_layout(folder), read_weights(folder), load_towers(folder)
+    picture, ids = model_input(footage.picture("china"), layout.framing), np.array([5, 9, 7] + [28] * 45)
+    for graph, arguments, tower in (
+        (networks.picture_graph(layout, weights), [picture], pictures),
+        (networks.text_graph(layout, weights, 28), [ids, weights(TOKEN_EMBEDDINGS)[ids]], texts),
+    ):
+        expected = tower(torch.tensor(arguments[0][None])).detach().numpy()[0]
+        assert CpuGraph(graph, "f32")([arguments])[0][0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_thinning_merges_repeats_into_the_token_that_matters_most():
+    directions, importance = np.eye(8)[[0, 1, 0, 2, 1, 0]], [1, 5, 4, 0.1, 2, 3]
+    tokens = openvino.opset15.parameter([1, 6, 8], np.float32)
+    thinned = thin(tokens, floats([[1, 1, 2, 1, 1, 1]]), tokens, floats([importance]), 3)
+    ((kept, sizes),) = CpuGraph(openvino.Model(list(thinned), [tokens]), "f32")([[directions.astype(np.float32)]])
+    assert (kept.tolist(), sizes.tolist()) == (np.eye(8)[[1, 0, 2]].tolist(), [2, 4, 1])
+
+
+def test_the_default_model_is_thinned_and_survives_a_flat_picture(real_model):
+    model = Model(real_model)
+    assert model.card.picture_precision.merged_tokens
+    white, black = model.encode_pictures([np.full((224, 224, 3), level, np.uint8) for level in (255, 0)])
+    assert (white - black) @ np.subtract(*model.encode_texts(["plain white", "plain black"])) > 0
+
+
+@pytest.mark.parametrize("stored", ["bfloat16", "pickle"])
+def test_weights_are_read_however_they_are_stored(stored, checkpoint, tmp_path):
+    original = checkpoint("siglip", layers=3)
+    tensors = load_file(original / "model.safetensors")
+    if stored == "pickle":
+        torch.save(tensors, tmp_path / "pytorch_model.bin")
+    else:
+        save_file({name: tensor.bfloat16() for name, tensor in tensors.items()}, tmp_path / "model.safetensors")
+    assert read_weights(tmp_path)(TOKEN_EMBEDDINGS) == pytest.approx(read_weights(original)(TOKEN_EMBEDDINGS), rel=0.01)
 
 
 def test_a_vector_does_not_depend_on_its_batch(real_model):

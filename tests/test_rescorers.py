@@ -9,7 +9,7 @@ import synthetic
 import torch
 
 import kinodex
-from kinodex.encoders import parser
+from kinodex.encoders import export_rescorer, parser, trained
 from kinodex.encoders.rescoring import Window
 from kinodex.methods import hanet, narvid, roles
 from kinodex.search import rescoring
@@ -108,6 +108,29 @@ def test_a_video_without_narration_gains_what_the_others_do_on_average():
     windows = [Window(frames, frames), Window(frames, None), Window(frames, frames)]
     assert rescoring.gains(Fixed(), None, windows).tolist() == [0, 1, 2]
     assert rescoring.gains(Fixed(), None, windows[1:2]).tolist() == [0]
+
+
+class Mistranslated(kinodex.Rescorer):
+    """Its branch is fixed by the example that it is traced on."""
+
+    def __init__(self, width):
+        super().__init__()
+
+    def encode_queries(self, vector, *_):
+        return (vector,)
+
+    def encode_windows(self, frames, _, mask):
+        return (frames[:, 0] if mask.all() else frames[:, 1],)
+
+    def match(self, queries, windows):
+        return (queries[0] @ windows[0].T)[..., None]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_export_that_scores_otherwise_than_torch_is_refused(tmp_path):
+    trained.save(tmp_path, {"method": "test_rescorers:Mistranslated", "width": 8, "window": 4, "settings": {}}, {})
+    with pytest.raises(kinodex.KinodexError, match="differ from torch's"):
+        export_rescorer.export(tmp_path, tmp_path)
 
 
 def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path, own_cache):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import synthetic
 import torch
@@ -8,7 +9,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import kinodex
 from kinodex.encoders import cache
+from kinodex.encoders.layout import Layout
 from kinodex.encoders.towers import ClipTower, PictureTower, load_towers
+from kinodex.media.types import Framing
 from kinodex.methods.merging import match
 from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
 from kinodex.training.towers import Settings, TunableTowers
@@ -18,8 +21,9 @@ from kinodex.training.towers import Settings, TunableTowers
 def test_the_papers_tokens_and_work_on_clips_shapes(patch, tokens_left, most_work):
     with torch.device("meta"):
         model = transformers.CLIPModel(transformers.CLIPConfig(vision_config={"patch_size": patch}))
-        processor, schedule = transformers.CLIPImageProcessorPil(), paper_schedule((224 // patch) ** 2 + 1, 12)
-        plain, merged = PictureTower(model, processor), ClipTower(model, processor, schedule)
+        layout = Layout(model.config, Framing(224, True, 3), *np.ones((2, 3, 1, 1), np.float32))
+        schedule = paper_schedule((224 // patch) ** 2 + 1, 12)
+        plain, merged = PictureTower(model, layout).to("meta"), ClipTower(model, layout, schedule).to("meta")
         clip, work = torch.zeros(12, 224, 224, 3), []
         for tower, given in ((plain, clip), (merged, clip[None])):
             with FlopCounterMode(display=False) as counter:

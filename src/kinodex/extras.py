@@ -8,8 +8,9 @@ _MODULES = {
     "hanet": ("spacy", "h5py"),
     "parquet": ("pyarrow",),
     "ray": ("ray", "pyarrow"),
-    "speech": ("faster_whisper",),
-    "train": ("accelerate", "peft"),
+    "speech": ("faster_whisper", "torch"),
+    "torch": ("torch",),
+    "train": ("accelerate", "peft", "torch"),
 }
 
 
@@ -18,9 +19,10 @@ def is_installed(extra: str) -> bool:
 
 
 def advice(extra: str) -> str:
-    return f'It needs {" and ".join(_MODULES[extra])}. In the folder of Kinodex, run: pip install ".[{extra}]"'
+    return f'It needs the {extra} extra. In the folder of Kinodex, run: pip install ".[{extra}]"'
 
 
-def require(extra: str) -> None:
+def require(extra: str, purpose: str) -> None:
+    """`purpose` follows "Cannot"."""
     if not is_installed(extra):
-        raise KinodexError(f"The {extra} extra is missing. {advice(extra)}")
+        raise KinodexError(f"Cannot {purpose}. {advice(extra)}")

@@ -209,10 +209,11 @@ class Library:
 
         `quick` runs no captioner and no speech model, and gives labels and whatever words are already known.
         """
-        speech = not quick and extras.is_installed("speech")
+        speech, narrate = (not quick and extras.is_installed(extra) for extra in ("speech", "torch"))
         if not (quick or speech):
-            _log.warning("Speech is left out. %s", extras.advice("speech"))
-        with self._holding(path, speech=speech, narrate=not quick) as (store, model, video_id, rows):
+            lacking = "Speech is left out" if narrate else "Speech is left out, and labels stand in for captions"
+            _log.warning("%s. %s", lacking, extras.advice("speech"))
+        with self._holding(path, speech=speech, narrate=narrate) as (store, model, video_id, rows):
             return timeline(store, model, video_id, rows)
 
     def rank_captions(self, path: PathLike, captions: Iterable[str]) -> list[RankedCaption]:
@@ -353,6 +354,7 @@ class Library:
             if trained is None:
                 kept = key, SearchShortlist(*self._searchable(), self.store.samples)
             else:
+                extras.require("torch", "run a trained shortlist")
                 from kinodex.copies.trained_shortlist import TrainedShortlist
 
                 kept = key, TrainedShortlist(Path(absolute(trained)), self.store)

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import typer
 
+from kinodex import extras
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, show
 from kinodex.encoders import DEFAULT_MODEL, cache, cpu
@@ -55,10 +56,12 @@ def _health(library: Library) -> tuple[str, bool]:
 def _advice(card: Card | None) -> list[str]:
     advice = []
     if not (card and card.accelerator):
-        if shutil.which("nvidia-smi") and card:
+        if shutil.which("nvidia-smi") and not extras.is_installed("torch"):
+            advice.append(f"There is an NVIDIA driver, but nothing to use it. {extras.advice('torch')}.")
+        elif shutil.which("nvidia-smi") and card:
             advice.append("There is an NVIDIA driver, but torch could not use it: install a CUDA build of torch.")
         else:
-            advice.append("A CUDA or Apple GPU would be used by itself; on a CPU, speed grows with the cores.")
+            advice.append("On a CPU, speed grows with the cores. With torch, a CUDA or Apple GPU is used by itself.")
         if "bf16" not in cpu.capabilities():
             advice.append("A CPU with AVX-512 VNNI and BF16, or with AMX, encodes faster per core.")
     advice.append("`index --effort fast` encodes fewer frames, and finds a little less.")

@@ -12,13 +12,14 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
+from kinodex import extras
 from kinodex.encoders import checkpoints, trained
 from kinodex.encoders.card import CARD_FILE
 from kinodex.encoders.cpu import processor_name
 from kinodex.errors import KinodexError
 
 # Raise this when an export made by earlier code would no longer do.
-_RECIPE = 3
+_RECIPE = 4
 _log = logging.getLogger(__name__)
 
 
@@ -35,7 +36,8 @@ def prepared_folder(name: str, part: str = "towers") -> Path:
         platform.machine(),
         processor_name(),
         version("openvino"),
-        version("torch"),
+        # With torch, the export also finds out whether there is a GPU.
+        extras.is_installed("torch") and version("torch"),
     ]
     if os.path.isabs(name) and os.path.isdir(name):
         files = [*checkpoints.weight_files(Path(name)), *sorted(Path(name).glob("*config.json"))]
@@ -56,13 +58,17 @@ def prepare(name: str, part: str = "towers", import_path: str | None = None) -> 
     from filelock import FileLock
 
     checkpoint = checkpoints.fetch(name, part)
+    if trained.read_config(checkpoint) or checkpoints.weight_files(checkpoint)[0].suffix != ".safetensors":
+        extras.require("torch", f"prepare the model {name}")
+    if shutil.which("nvidia-smi") and not extras.is_installed("torch"):
+        _log.warning("The NVIDIA GPU will not be used. %s", extras.advice("torch"))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / CARD_FILE).exists():
-            _log.info("Preparing %s for this machine. This happens once, and takes up to a minute.", name)
+            _log.info("Preparing %s for this machine. This happens once, and takes about half a minute.", name)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            # Another process, so that torch and the gigabytes that exporting needs are gone afterwards.
+            # Another process, so that the libraries and gigabytes that exporting needs are gone afterwards.
             command = [sys.executable, "-P", "-m", "kinodex.encoders.export", part, str(checkpoint), str(folder)]
             # glibc would otherwise keep a gigabyte of freed tensors.
             env = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**21)}

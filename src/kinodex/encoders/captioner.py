@@ -5,17 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import logging
 
-from kinodex.encoders import PROMPTS, cache, checkpoints, cpu, gpu, precision
+from kinodex.encoders import PROMPTS, cache, checkpoints, cpu, gpu, networks, precision
 from kinodex.encoders.card import CARD_FILE, PICTURE_GRAPH
+from kinodex.encoders.layers import Layers
+from kinodex.encoders.layout import read_weights
 from kinodex.errors import KinodexError
 from kinodex.media.types import Framing
 
@@ -36,7 +37,9 @@ class Captioner:
         half = self._device != "cpu" or "bf16" in cpu.capabilities()
         try:
             self._processor = AutoProcessor.from_pretrained(checkpoint, padding_side="left")
-            self._model = _load(checkpoint, torch.bfloat16 if half else torch.float32).to(self._device)
+            self._model = AutoModelForImageTextToText.from_pretrained(
+                checkpoint, dtype=torch.bfloat16 if half else torch.float32, local_files_only=True
+            ).to(self._device)
         except (ImportError, OSError, ValueError) as error:
             raise KinodexError(f"Cannot caption with {name}: {str(error).strip().splitlines()[0]}") from error
         if checkpoints.model_type(checkpoint) in _EXPORTED_TYPES:
@@ -45,7 +48,6 @@ class Captioner:
             pictures.do_image_splitting, pictures.size = False, pictures.max_image_size
             if self._device == "cpu":
                 self._model.model.vision_model = _ExportedEyes(cache.prepare(name, "captioner"))
-                self._model.model.connector = nn.Identity()
         words, self._most_tokens, self._sentences = PROMPTS[prompt]
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}
         self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True).rstrip(" ") + _OPENING
@@ -60,47 +62,27 @@ class Captioner:
 
 
 def export(checkpoint: Path, folder: Path) -> None:
-    model = _load(checkpoint, torch.float32).model
+    tower = Layers(read_weights(checkpoint), AutoConfig.from_pretrained(checkpoint).vision_config, "model.vision_model")
     pictures = AutoProcessor.from_pretrained(checkpoint).image_processor
-    views = precision.picture_inputs(Framing(pictures.max_image_size["longest_edge"], False, int(pictures.resample)))
+    views = precision.picture_inputs(Framing(tower.config.image_size, False, int(pictures.resample)))
     calibration, check = (
         [
             [pictures(view, do_image_splitting=False, size=pictures.max_image_size)["pixel_values"][0][0]]
             for view in part
         ]
-        for part in (views[0][::4], views[1][::4])
+        for part in (views[0][::3], views[1][::4])
     )
     found, _ = precision.export_fastest(
-        _Eyes(model).eval(), calibration, check, _LEAST_AGREEMENT, folder / PICTURE_GRAPH
+        lambda: networks.patch_graph(tower), None, calibration, check, _LEAST_AGREEMENT, folder / PICTURE_GRAPH
     )
     (folder / CARD_FILE).write_text(json.dumps(asdict(found)))
-
-
-def _load(checkpoint: Path, dtype: torch.dtype) -> Any:
-    return AutoModelForImageTextToText.from_pretrained(checkpoint, dtype=dtype, local_files_only=True)
-
-
-class _Eyes(nn.Module):
-    """Pixels [batch, 3, side, side] to the tokens that stand for them in the prompt."""
-
-    may_merge = True
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.backbone, self.connector = model.vision_model, model.connector
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        embeddings = self.backbone.embeddings
-        tokens = embeddings.patch_embedding(pixels).flatten(2).transpose(1, 2) + embeddings.position_embedding.weight
-        return self.connector(
-            self.backbone.post_layernorm(self.backbone.encoder(inputs_embeds=tokens).last_hidden_state)
-        )
 
 
 class _ExportedEyes(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._graph = cpu.CpuGraph(folder / PICTURE_GRAPH, json.loads((folder / CARD_FILE).read_text())["floats"])
+        floats = json.loads((folder / CARD_FILE).read_text())["floats"]
+        self._graph = cpu.CpuGraph(folder / PICTURE_GRAPH, floats, keep_compiled=True)
 
     def forward(self, pixel_values: Tensor, **_: object) -> BaseModelOutput:
         outputs = self._graph([[pixels.float().numpy()] for pixels in pixel_values])

@@ -50,11 +50,18 @@ def unit(vectors: NDArray[Any]) -> Floats:
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
+def compiled_folder(graph: Path) -> Path:
+    return graph.with_suffix(".compiled")
+
+
 class CpuGraph:
     """Runs one input at a time on each core, so that no core waits for another and no result depends on a batch."""
 
-    def __init__(self, graph: Path, floats: str, *, for_one_input: bool = False, keep_compiled: bool = False) -> None:
-        """`for_one_input` puts all the cores on each input instead. `keep_compiled` makes the next load quicker."""
+    def __init__(self, graph: Any, floats: str, *, for_one_input: bool = False, keep_compiled: bool = False) -> None:
+        """`graph` is a file or a model. `for_one_input` puts all the cores on each input instead.
+
+        `keep_compiled` makes the next load of a file quicker.
+        """
         streams = 1 if for_one_input else usable_cores()
         settings = {
             "INFERENCE_PRECISION_HINT": floats,
@@ -62,7 +69,7 @@ class CpuGraph:
             **({"INFERENCE_NUM_THREADS": usable_cores()} if "KINODEX_CORES" in os.environ else {}),
             # The decoders share these cores.
             "ENABLE_CPU_PINNING": False,
-            "CACHE_DIR": str(graph.with_name("compiled")) if keep_compiled else "",
+            "CACHE_DIR": str(compiled_folder(graph)) if keep_compiled else "",
         }
         self._compiled = _core().compile_model(graph, "CPU", settings)
         self._local = threading.local()

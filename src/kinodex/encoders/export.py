@@ -5,8 +5,6 @@ import traceback
 from importlib import import_module
 from pathlib import Path
 
-import torch
-
 from kinodex.errors import KinodexError
 from kinodex.lifeline import exit_with_parent
 
@@ -16,8 +14,7 @@ if __name__ == "__main__":
     exit_with_parent()
     part, checkpoint, folder = sys.argv[1:]
     try:
-        with torch.no_grad():
-            import_module(f"kinodex.encoders.{_EXPORTERS[part]}").export(Path(checkpoint), Path(folder))
+        import_module(f"kinodex.encoders.{_EXPORTERS[part]}").export(Path(checkpoint), Path(folder))
     except KinodexError as error:
         sys.exit(str(error).rstrip("."))
     except Exception as error:  # The parent shows the last line, and a converter's message may run to hundreds.

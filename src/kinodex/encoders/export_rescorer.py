@@ -9,9 +9,12 @@ from torch import Tensor, nn
 
 from kinodex.encoders import rescoring, trained
 from kinodex.encoders.card import CARD_FILE
+from kinodex.encoders.cpu import Arrays, CpuGraph, unit
 from kinodex.encoders.model import Sentence
-from kinodex.encoders.precision import write_graph
+from kinodex.encoders.precision import save
+from kinodex.encoders.tracing import traced
 from kinodex.errors import KinodexError
+from kinodex.media.types import Floats
 from kinodex.methods.rescorer import Rescorer, Tensors, load_class
 
 
@@ -24,23 +27,44 @@ def load_rescorer(folder: Path) -> Rescorer:
     return network.eval()
 
 
+@torch.no_grad()
 def export(checkpoint: Path, folder: Path) -> None:
     config, network = trained.read_config(checkpoint) or {}, load_rescorer(checkpoint)
-    some = np.random.default_rng(0).normal(size=(3, config["width"])).astype(np.float32)
-    window = rescoring.window_arrays(rescoring.Window(some, some), network.window)
-    vocabulary = dict.fromkeys(config.get("vocabulary", []), 0)
-    query = rescoring.query_arrays(Sentence("a dog chases a ball", some[0], some), vocabulary)
-    encoded = []
-    for step, given, graph in (
-        (network.encode_queries, query, rescoring.QUERY_GRAPH),
-        (network.encode_windows, window, rescoring.WINDOW_GRAPH),
-    ):
-        write_graph(_Step(network, step).eval(), given, folder / graph, freeze=True)
-        encoded.append([part[0].numpy() for part in step(*(torch.tensor(each[None]) for each in given))])
-    count = len(encoded[0])
-    match = _Step(network, lambda *both: (network.match(both[:count], both[count:])[0],))
-    write_graph(match.eval(), encoded[0] + encoded[1], folder / rescoring.MATCH_GRAPH, freeze=True)
+    query, window = _example(config, "a dog chases a ball", 3)
+    asked, shown = _in_torch(network.encode_queries, query), _in_torch(network.encode_windows, window)
+
+    def match(*both: Tensor) -> Tensors:
+        return (network.match(both[: len(asked)], both[len(asked) :])[0],)
+
+    steps: dict[str, tuple[Callable[..., Tensors], Arrays]] = {
+        rescoring.QUERY_GRAPH: (network.encode_queries, query),
+        rescoring.WINDOW_GRAPH: (network.encode_windows, window),
+        rescoring.MATCH_GRAPH: (match, [*asked, *shown]),
+    }
+    for name, (step, given) in steps.items():
+        save(traced(_Step(network, step).eval(), given, freeze=True), folder / name)
+
+    def views(run: Callable[[str, Arrays], Arrays]) -> Floats:
+        query, window = _example(config, "two men carry a red box up the stairs", 5)
+        return run(rescoring.MATCH_GRAPH, [*run(rescoring.QUERY_GRAPH, query), *run(rescoring.WINDOW_GRAPH, window)])[0]
+
+    # The converter mistranslates a few operations without a word, and a trace may hold to its example.
+    exported = views(lambda name, given: CpuGraph(folder / name, "f32")([given])[0])
+    if not np.allclose(exported, views(lambda name, given: _in_torch(steps[name][0], given)), rtol=1e-2, atol=1e-3):
+        raise KinodexError("its exported scores differ from torch's, so one of its operations must be rewritten")
     (folder / CARD_FILE).write_text("{}")
+
+
+def _example(config: trained.Config, text: str, length: int) -> tuple[Arrays, Arrays]:
+    """A query and a window."""
+    tokens, frames, captions = unit(np.random.default_rng(length).normal(size=(3, length, config["width"])))
+    vocabulary = {word: number for number, word in enumerate(config.get("vocabulary", []))}
+    query = rescoring.query_arrays(Sentence(text, tokens[-1], tokens), vocabulary)
+    return query, rescoring.window_arrays(rescoring.Window(frames, captions), config["window"])
+
+
+def _in_torch(step: Callable[..., Tensors], given: Arrays) -> Arrays:
+    return [output[0].numpy() for output in step(*(torch.tensor(each[None]) for each in given))]
 
 
 class _Step(nn.Module):

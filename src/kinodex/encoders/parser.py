@@ -16,7 +16,7 @@ _LOCK = threading.Lock()
 
 
 def require_parser() -> None:
-    extras.require("hanet")
+    extras.require("hanet", "parse sentences")
     if find_spec(_PIPELINE) is None:
         raise KinodexError(f"HANet needs spaCy's English model. Run: python -m spacy download {_PIPELINE}")
 

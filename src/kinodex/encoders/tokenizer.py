@@ -37,6 +37,10 @@ class Tokenizer:
             general.no_truncation()
             self._encode = lambda text: general.encode(text).ids
 
+    @property
+    def end_id(self) -> int:
+        return int(self._encode("")[-1])
+
     def __call__(self, text: str) -> NDArray[np.int64]:
         """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
         text = tidy(text.translate(_NO_PUNCTUATION) if self._format.strip_punctuation else text)

@@ -1,20 +1,16 @@
-"""A SigLIP or CLIP checkpoint as two torch modules, the only definition of either network."""
+"""A SigLIP or CLIP checkpoint as two torch modules, for training and for GPUs."""
 
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, CLIPImageProcessorPil, SiglipImageProcessorPil
-from transformers.modeling_outputs import BaseModelOutput
+from transformers import AutoModel
 from transformers.utils import logging
 
 from kinodex.encoders import checkpoints, trained
-from kinodex.media.types import Framing
-from kinodex.methods.merging import match
+from kinodex.encoders.layout import TOKEN_EMBEDDINGS, Layout, Weights, read_layout
 from kinodex.methods.tempme import Schedule, TempMe, pool_each_frame
-
-_MERGE_AT_DEPTH, _MERGED_SHARE = 0.6, 0.33
 
 
 class PictureTower(nn.Module):
@@ -23,21 +19,15 @@ class PictureTower(nn.Module):
     scale: Tensor
     shift: Tensor
     clip_frames: int | None = None
-    may_merge = True
 
-    def __init__(self, model: Any, processor: Any) -> None:
+    def __init__(self, model: Any, layout: Layout) -> None:
         super().__init__()
         self.backbone = model.vision_model
         self.projection = getattr(model, "visual_projection", nn.Identity())
-        self.class_tokens = int(model.config.model_type == "clip")
-        config = model.config.vision_config
-        # SigLIP 2's NaFlex variants take patches; they are given the square grid that they were trained on.
-        self.patch_side = config.patch_size if model.config.model_type == "siglip2" else None
-        side = config.patch_size * round(config.num_patches**0.5) if self.patch_side else config.image_size
-        self.framing = Framing(side, model.config.model_type == "clip", int(processor.resample))
-        mean, deviation = torch.tensor(processor.image_mean), torch.tensor(processor.image_std)
-        self.register_buffer("scale", 1 / (255 * deviation[:, None, None]))
-        self.register_buffer("shift", -(mean / deviation)[:, None, None])
+        self.class_tokens, self.framing = int(layout.is_clip), layout.framing
+        self.patch_side = layout.config.vision_config.patch_size if layout.takes_patches else None
+        self.register_buffer("scale", torch.from_numpy(layout.scale))
+        self.register_buffer("shift", torch.from_numpy(layout.shift))
 
     def forward(self, pictures: Tensor) -> Tensor:
         tokens = self.backbone.encoder(inputs_embeds=self.embed(pictures)).last_hidden_state
@@ -59,10 +49,8 @@ class PictureTower(nn.Module):
 class ClipTower(PictureTower):
     """TempMe on a picture tower: bytes [videos, frames, side, side, 3] to vectors [videos, frames, width]."""
 
-    may_merge = False
-
-    def __init__(self, model: Any, processor: Any, schedule: Schedule) -> None:
-        super().__init__(model, processor)
+    def __init__(self, model: Any, layout: Layout, schedule: Schedule) -> None:
+        super().__init__(model, layout)
         self.tempme = TempMe(schedule, model.config.vision_config.hidden_size, self.class_tokens)
         self.clip_frames = schedule.frames if schedule.groups else 1
 
@@ -76,63 +64,35 @@ class ClipTower(PictureTower):
         return vectors.reshape(int(pictures.shape[0]), int(pictures.shape[1]), -1)
 
 
-class MergingEncoder(nn.Module):
-    """A tower's layers, with the most alike tokens merged for the later ones and spread out again at the end.
-
-    Untrained, this is nearly free only in moderation and past the middle: it saves an eighth of the work.
-    """
-
-    def __init__(self, encoder: Any) -> None:
-        super().__init__()
-        self.layers = encoder.layers
-
-    def forward(self, inputs_embeds: Tensor, **_: object) -> BaseModelOutput:
-        tokens, at = inputs_embeds, int(_MERGE_AT_DEPTH * len(self.layers))
-        for layer in self.layers[:at]:
-            tokens = layer(tokens, None)
-        layer = self.layers[at]
-        tokens = tokens + layer.self_attn(layer.layer_norm1(tokens))[0]
-        batch, count = map(int, tokens.shape[:2])
-        assignment = match(tokens, int(_MERGED_SHARE * count), 1).add_up(torch.eye(count).expand(batch, -1, -1))
-        sizes = assignment.sum(dim=-1, keepdim=True)
-        tokens = assignment @ tokens / sizes
-        tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
-        for layer in self.layers[at + 1 :]:
-            # A merged token draws the attention of all that it stands for.
-            tokens = layer(tokens, sizes.log().transpose(1, 2)[:, None])
-        return BaseModelOutput(last_hidden_state=assignment.transpose(1, 2) @ tokens)
-
-
-class _GivenRows(nn.Module):
-    rows: Tensor
-
-    def forward(self, _ids: Tensor) -> Tensor:
-        return self.rows
-
-
 class TextTower(nn.Module):
-    """Token ids [batch, length] and their rows of `token_table` [batch, length, hidden] to vectors [batch, width].
-
-    A vector for each token [batch, length, width] comes second. The table is most of a tower's size and a query needs
-    a few rows of it, so the caller looks them up.
-    """
-
-    may_merge = False
+    """Token ids [batch, length] to vectors [batch, width]."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.backbone = model.text_model
         self.projection = getattr(model, "text_projection", nn.Identity())
-        self.length = model.config.text_config.max_position_embeddings
         self.logit_scale = float(model.logit_scale.detach().exp())
-        self.token_table = self.backbone.embeddings.token_embedding.weight.data
-        self.backbone.embeddings.token_embedding = _GivenRows()
+        # The table is most of the tower's size, so it stays on the CPU and out of training.
+        self._table = self.backbone.embeddings.token_embedding.weight.data
+        self.backbone.embeddings.token_embedding = _Lookup(self._table)
 
-    def forward(self, ids: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        self.backbone.embeddings.token_embedding.rows = rows
-        output = self.backbone(input_ids=ids)
-        head = getattr(self.backbone, "head", self.projection)
-        return self.projection(output.pooler_output), head(output.last_hidden_state)
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.projection(self.backbone(input_ids=ids).pooler_output)
+
+    def weights(self) -> Weights:
+        """Under their names in a checkpoint."""
+        named = self.backbone.state_dict(prefix="text_model.") | self.projection.state_dict(prefix="text_projection.")
+        named[TOKEN_EMBEDDINGS] = self._table
+        return lambda name: named[name].numpy()
+
+
+class _Lookup(nn.Module):
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self._table = table
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self._table[ids.cpu()].to(ids.device)
 
 
 def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[PictureTower, TextTower]:
@@ -142,9 +102,8 @@ def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[Pic
     base, tuning = checkpoints.base_of(checkpoint), trained.read_config(checkpoint)
     schedule = Schedule(**tuning["schedule"]) if tuning else schedule
     model = AutoModel.from_pretrained(base, dtype=torch.float32, local_files_only=True)
-    kind = CLIPImageProcessorPil if model.config.model_type == "clip" else SiglipImageProcessorPil
-    processor = kind.from_pretrained(base)
-    pictures = PictureTower(model, processor) if schedule is None else ClipTower(model, processor, schedule)
+    layout = read_layout(base)
+    pictures = PictureTower(model, layout) if schedule is None else ClipTower(model, layout, schedule)
     texts = TextTower(model)
     if tuning:
         _apply(trained.read_weights(checkpoint), nn.ModuleDict({"pictures": pictures, "texts": texts}))

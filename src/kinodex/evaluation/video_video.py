@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from kinodex import extras
 from kinodex.encoders.cpu import unit
 from kinodex.errors import KinodexError
 from kinodex.evaluation import metrics
@@ -68,6 +69,7 @@ def _summaries(workspace: Workspace, pass_ids: list[int], descriptor: Path | Non
     """One unit vector for each video."""
     if descriptor is None:
         return {pass_id: unit(workspace.samples(pass_id).vector.mean(axis=0)) for pass_id in pass_ids}
+    extras.require("torch", "run a DML model")
     from kinodex.encoders.intermediate import TrainedDescriptor
 
     describe, found = TrainedDescriptor.load(descriptor), {}

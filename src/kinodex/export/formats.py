@@ -31,7 +31,7 @@ def check_target(target: Path) -> str:
     if suffix and not target.parent.is_dir():
         raise KinodexError(f"{target.parent} is not a folder. Make it, or export elsewhere.")
     if suffix == ".parquet":
-        extras.require("parquet")
+        extras.require("parquet", "write Parquet")
     return suffix
 
 

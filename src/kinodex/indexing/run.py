@@ -39,12 +39,13 @@ class Options:
         if self.prompt not in PROMPTS:
             raise KinodexError(f"There is no prompt {self.prompt!r}. Choose {', '.join(PROMPTS)}.")
         if self.speech:
-            extras.require("speech")
+            extras.require("speech", "transcribe")
             checkpoints.fetch(self.speech, "speech")
         if self.captioner:
+            extras.require("torch", "caption")
             checkpoints.fetch(self.captioner, "captioner")
         if self.ray:
-            extras.require("ray")
+            extras.require("ray", "index on a cluster")
             from kinodex.indexing.cluster import connect
 
             connect(self.ray)

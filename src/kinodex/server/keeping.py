@@ -105,7 +105,9 @@ def start_job(library: TheLibrary, request: Request, asked: Indexing) -> Reply:
     for path in local_or_known(library, asked.paths):
         places.require(path and absolute(path))
     if asked.speech:
-        extras.require("speech")
+        extras.require("speech", "transcribe")
+    if asked.narrate:
+        extras.require("torch", "caption")
     return Reply(request.app.state.jobs.start(asked.paths, **asked.model_dump(exclude={"paths"})), 202)
 
 

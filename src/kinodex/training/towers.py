@@ -96,7 +96,7 @@ class TunableTowers(nn.Module):
         return normalize(torch.cat(vectors).float(), dim=-1)
 
     def encode_texts(self, ids: Tensor) -> Tensor:
-        return normalize(self.texts(ids, self.texts.token_table[ids.cpu()].to(ids.device))[0].float(), dim=-1)
+        return normalize(self.texts(ids).float(), dim=-1)
 
     def tuned_weights(self) -> dict[str, Tensor]:
         named = self.named_parameters(remove_duplicate=False)

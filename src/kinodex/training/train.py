@@ -60,7 +60,7 @@ def train(
 
     The same call goes on from where a stopped one got to. Of several processes, all but the first return None.
     """
-    extras.require("train")
+    extras.require("train", "train")
     import torch
 
     from kinodex.training import card, loop
