@@ -26,7 +26,7 @@ from kinodex.export.selection import Selection
 from kinodex.indexing import prune, run
 from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.report import FileStatus, IndexReport
-from kinodex.indexing.scan import scan
+from kinodex.indexing.scan import videos_below
 from kinodex.indexing.status import statuses
 from kinodex.indexing.writer import BEING_WRITTEN
 from kinodex.media import places
@@ -284,7 +284,7 @@ class Library:
 
     def videos_in(self, *paths: Paths) -> list[str]:
         """The files that `index` would open, whether or not they are in the library."""
-        return [record.path for record in scan(self._existing(paths)) if record.state is None]
+        return videos_below(*self._existing(paths))
 
     def thumbnail(self, hit: Hit | int) -> bytes:
         """A square JPEG of a hit's best frame, or of a `thumbnail_id`. It needs no access to the video."""

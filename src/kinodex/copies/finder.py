@@ -38,7 +38,7 @@ def copies_of(path: str, store: Store, decoder: QueryDecoder, shortlist: Shortli
         record.path
         for video in own
         for record in store.files.of_video(video)
-        if not _same_file(record.path, path) and (is_current(record) or volumes.presence(record) == "unplugged")
+        if _identity(record.path) != _identity(path) and (is_current(record) or volumes.presence(record) == "unplugged")
     ]
     own_passes = [done.id for video in own if (done := store.videos.pass_over(video, store.encoder))]
     matcher = find_matches(path, decoder, sources, shortlist, own_passes)
@@ -107,32 +107,22 @@ class Comparer:
     def _files(self, folders: list[str], except_paths: set[str] | None = None) -> dict[int, list[FileRecord]]:
         """By pass, with the likeliest original first. People delete on this advice, so it rests on no stale record."""
         passes = self._store.videos.passes(self._store.encoder)
-        files: dict[int, list[FileRecord]] = defaultdict(list)
-        ranked = []
-        for record in self._store.files.below(folders):
-            if (
-                record.video_id in passes
-                and passes[record.video_id].complete
-                and record.path not in (except_paths or ())
-            ):
-                unplugged = self._volumes.presence(record) == "unplugged"
-                if unplugged or is_current(record):
-                    order = (
-                        unplugged,
-                        not unplugged and os.path.islink(record.path),
-                        record.stamp.mtime_ns,
-                        len(record.path),
-                    )
-                    ranked.append((order, passes[record.video_id].id, record))
-        for (unplugged, *_), pass_id, record in sorted(ranked):
+        done = {video_id: each.id for video_id, each in passes.items() if each.complete}
+        records = [
+            r for r in self._store.files.below(folders) if r.video_id in done and r.path not in (except_paths or ())
+        ]
+        unplugged = {record for record in records if self._volumes.presence(record) == "unplugged"}
+
+        def age(record: FileRecord) -> tuple[bool, bool, int, int]:
+            away = record in unplugged
+            return away, not away and os.path.islink(record.path), record.stamp.mtime_ns, len(record.path)
+
+        files: dict[int, dict[object, FileRecord]] = defaultdict(dict)
+        for record in sorted((record for record in records if record in unplugged or is_current(record)), key=age):
             # Two names for one file are not two copies, unless it is a leak that is looked for.
-            if (
-                unplugged
-                or except_paths is not None
-                or not any(_same_file(r.path, record.path) for r in files[pass_id][:64])
-            ):
-                files[pass_id].append(record)
-        return dict(files)
+            by_name = record in unplugged or except_paths is not None
+            files[done[record.video_id or 0]].setdefault(record if by_name else _identity(record.path), record)
+        return {pass_id: list(distinct.values()) for pass_id, distinct in files.items()}
 
     def _verified(
         self, files: dict[int, list[FileRecord]], is_wanted: Callable[[int, int], bool]
@@ -195,8 +185,10 @@ def _with_times_exchanged(copy: Copy) -> Copy:
     )
 
 
-def _same_file(one: str, other: str) -> bool:
+def _identity(path: str) -> object:
+    """The same for every link to one file."""
     try:
-        return os.path.samefile(one, other)
+        status = os.stat(path)
     except OSError:
-        return False
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

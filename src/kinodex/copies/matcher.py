@@ -61,8 +61,8 @@ class Matcher:
                     copy_seconds=start, source_seconds=float(before.line.in_source(np.array(start)))
                 )
                 track = self._sources.track(match.pass_id, low - _SLACK_SECONDS, high + _SLACK_SECONDS)
-                if found := align(track, film, before.placement, start, (low, high), line):
-                    self._current.append(Match.of(match.pass_id, found, match.source_seconds))
+                if found := align(track, _shown(film, match.negative), before.placement, start, (low, high), line):
+                    self._current.append(Match.of(match.pass_id, found, match.source_seconds, match.negative))
 
     def is_explained(self, copy_seconds: float, pass_id: int | None = None) -> bool:
         matches = (match for match in self._current if pass_id in (None, match.pass_id))
@@ -92,12 +92,12 @@ class Matcher:
     def _check(self, lead: Lead, film: Film, *, with_thumbnail: bool) -> bool:
         reach = FASTEST * max(lead.copy_seconds - film.seconds[0], film.seconds[-1] - lead.copy_seconds)
         within = lead.start_seconds - _SLACK_SECONDS, lead.end_seconds + _SLACK_SECONDS
-        for placement, negative in self._guesses(lead, film, within, with_thumbnail=with_thumbnail):
+        track = self._sources.track(lead.pass_id, within[0] - reach, within[1] + reach)
+        for placement, negative in self._guesses(lead, film, track.between(*within), with_thumbnail=with_thumbnail):
             self.placed.add(lead.pass_id)
-            track = self._sources.track(lead.pass_id, within[0] - reach, within[1] + reach)
-            shown = Film(film.seconds, ~film.frames) if negative else film
+            shown = _shown(film, negative)
             if found := align(track, shown, placement, lead.copy_seconds, within):
-                match = Match.of(lead.pass_id, found, self._sources.video(lead.pass_id).duration)
+                match = Match.of(lead.pass_id, found, self._sources.video(lead.pass_id).duration, negative)
                 match = self._looked_at_closely(match, track, shown, lead.copy_seconds)
                 self._current.append(match)
                 if match.score > _BEYOND_DOUBT and match.covers(lead.copy_seconds):
@@ -117,10 +117,10 @@ class Matcher:
         if dense is None or len(dense.seconds) <= shown.sum():
             return match
         closer = align(dense, film, found.placement, anchor, (centre - _SLACK_SECONDS, centre + _SLACK_SECONDS))
-        return Match.of(match.pass_id, closer or replace(found, agreement=0.0), match.source_seconds)
+        return Match.of(match.pass_id, closer or replace(found, agreement=0.0), match.source_seconds, match.negative)
 
     def _guesses(
-        self, lead: Lead, film: Film, within: tuple[float, float], *, with_thumbnail: bool
+        self, lead: Lead, film: Film, near: Track, *, with_thumbnail: bool
     ) -> Iterator[tuple[Placement, bool]]:
         """Placements, cheapest first, each with whether the copy is a negative."""
         video = self._sources.video(lead.pass_id)
@@ -128,7 +128,7 @@ class Matcher:
         if (lead.copy_seconds, stretch) not in self._reframings:
             frame = film.frames[np.abs(film.seconds - lead.copy_seconds).argmin()]
             self._reframings[lead.copy_seconds, stretch] = Reframings(frame, stretch)
-        reframed = self._reframings[lead.copy_seconds, stretch].best(self._sources.track(lead.pass_id, *within))
+        reframed = self._reframings[lead.copy_seconds, stretch].best(near)
         if reframed is not None:
             yield reframed
         if with_thumbnail:
@@ -143,3 +143,7 @@ class Matcher:
             else:
                 self._earlier[at] = join(self._earlier[at], match)
         self._current, self._tried, self._reframings = [], set(), {}
+
+
+def _shown(film: Film, negative: bool) -> Film:
+    return Film(film.seconds, ~film.frames) if negative else film

@@ -26,6 +26,10 @@ class Track(NamedTuple):
     seconds: Seconds
     cells: Floats
 
+    def between(self, start_seconds: float, end_seconds: float) -> "Track":
+        kept = (self.seconds >= start_seconds) & (self.seconds <= end_seconds)
+        return Track(self.seconds[kept], self.cells[kept])
+
 
 class Line(NamedTuple):
     """The copy shows at `copy_seconds` what the source shows at `source_seconds`, and plays `speed` times as fast."""

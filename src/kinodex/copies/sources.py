@@ -31,19 +31,23 @@ class Sources:
         return self._store.videos.get(self._store.videos.video_of(pass_id))
 
     def track(self, pass_id: int, start_seconds: float, end_seconds: float) -> Track:
-        return _track(self._store.samples.signatures(pass_id, start_seconds, end_seconds), start_seconds, end_seconds)
+        return _track(self._store.samples.signatures(pass_id, start_seconds, end_seconds)).between(
+            start_seconds, end_seconds
+        )
 
     def tracks(self, pass_id: int) -> Iterator[Track]:
         """All of a video, a stretch at a time."""
         for packed in self._store.samples.signatures(pass_id, 0, MAX_DURATION_SECONDS):
-            yield _track([packed], 0, MAX_DURATION_SECONDS)
+            yield _track([packed])
 
     def decoded_track(self, pass_id: int, start_seconds: float, end_seconds: float) -> Track | None:
         """The signatures between the keyframes too, if the file is online."""
         for record in filter(is_current, self._store.files.of_video(self._store.videos.video_of(pass_id))):
             job = replace(query_job(record.path), as_copy_query=False, span=(start_seconds, end_seconds))
             with suppress(UnreadableError):
-                return _track([each.signatures for each in self._decoder.stretches(job)], start_seconds, end_seconds)
+                return _track([each.signatures for each in self._decoder.stretches(job)]).between(
+                    start_seconds, end_seconds
+                )
         return None
 
     def _still(self, pass_id: int, sample_id: int) -> Still:
@@ -58,7 +62,6 @@ def query_job(path: str) -> Job:
     return Job(path, effort, framing, min(usable_cores(), 8), as_copy_query=True)
 
 
-def _track(packed: list[bytes], start_seconds: float, end_seconds: float) -> Track:
+def _track(packed: list[bytes]) -> Track:
     seconds, cells = (np.concatenate(parts) for parts in zip(*map(signatures.unpack, packed or [b""]), strict=True))
-    kept = (seconds >= start_seconds) & (seconds <= end_seconds)
-    return Track(seconds[kept], cells[kept].reshape(-1, cells.shape[1] ** 2).astype(np.float32))
+    return Track(seconds, cells.reshape(-1, cells.shape[1] ** 2).astype(np.float32))

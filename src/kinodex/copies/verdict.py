@@ -26,11 +26,14 @@ class Match:
     alignment: Alignment
     source_seconds: float
     """How long the whole source is."""
+    negative: bool
 
     @classmethod
-    def of(cls, pass_id: int, alignment: Alignment, source_seconds: float) -> "Match":
+    def of(cls, pass_id: int, alignment: Alignment, source_seconds: float, negative: bool) -> "Match":
         start, end = sorted(alignment.line.in_source(np.array([alignment.copy_start, alignment.copy_end])).tolist())
-        return cls(pass_id, min(max(start, 0.0), source_seconds), min(end, source_seconds), alignment, source_seconds)
+        return cls(
+            pass_id, min(max(start, 0.0), source_seconds), min(end, source_seconds), alignment, source_seconds, negative
+        )
 
     @property
     def score(self) -> float:

@@ -19,7 +19,7 @@ from kinodex.encoders.cpu import processor_name
 from kinodex.errors import KinodexError
 
 # Raise this when an export made by earlier code would no longer do.
-_RECIPE = 4
+_RECIPE = 5
 _log = logging.getLogger(__name__)
 
 
@@ -70,8 +70,7 @@ def prepare(name: str, part: str = "towers", import_path: str | None = None) -> 
             folder.mkdir()
             # Another process, so that the libraries and gigabytes that exporting needs are gone afterwards.
             command = [sys.executable, "-P", "-m", "kinodex.encoders.export", part, str(checkpoint), str(folder)]
-            # glibc would otherwise keep a gigabyte of freed tensors.
-            env = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**21)}
+            env = dict(os.environ)
             if import_path:
                 env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), import_path]))
             with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, stdout=2, env=env) as export:

@@ -13,6 +13,7 @@ TEXT_GRAPH = "texts.xml"
 TOKEN_TABLE = "tokens.npy"
 SENTENCE_BANK = "sentences.npy"
 THING_BANK = "things.npy"
+SHARPENING = "sharpening.npz"
 ASSETS = Path(__file__).with_name("assets")
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from kinodex.encoders import card, cpu, networks
-from kinodex.encoders.card import TextFormat
+from kinodex.encoders.card import Precision, TextFormat
 from kinodex.encoders.layout import TOKEN_EMBEDDINGS, Layout, Weights
 from kinodex.encoders.precision import Inputs, export_fastest
 from kinodex.encoders.tokenizer import TOKENIZER_FILES, Tokenizer, tidy
 from kinodex.errors import KinodexError
+from kinodex.methods.whitening import Sharpening
 
 # A query is encoded once, so its tower can afford to be stricter than the pictures'.
 _LEAST_AGREEMENT = 0.995
@@ -28,33 +29,27 @@ _UNUSUAL_TEXTS = [
 ]
 
 
-class TextExport:
-    """Writes the tower when it is made."""
+def export_texts(checkpoint: Path, layout: Layout, weights: Weights, folder: Path) -> tuple[TextFormat, Precision]:
+    np.save(folder / card.TOKEN_TABLE, weights(TOKEN_EMBEDDINGS).astype(np.float16))
+    table = np.load(folder / card.TOKEN_TABLE, mmap_mode="r")
+    text_format, tokenizer = _export_tokenizer(checkpoint, folder, layout.config.text_config.max_position_embeddings)
 
-    def __init__(self, checkpoint: Path, layout: Layout, weights: Weights, folder: Path) -> None:
-        self._folder, self._file = folder, folder / card.TEXT_GRAPH
-        np.save(folder / card.TOKEN_TABLE, weights(TOKEN_EMBEDDINGS).astype(np.float16))
-        length = layout.config.text_config.max_position_embeddings
-        self.format, self._tokenizer = _export_tokenizer(checkpoint, folder, length)
-        calibration = self._inputs(_lines("sentences.txt")[::16] + _lines("things.txt")[::64] + _UNUSUAL_TEXTS[::2])
-        check = self._inputs(_lines("sentences.txt")[8::48] + _UNUSUAL_TEXTS[1::2])
-        build = partial(networks.text_graph, layout, weights, self._tokenizer.end_id)
-        self.precision, _ = export_fastest(build, None, calibration, check, _LEAST_AGREEMENT, self._file)
+    def inputs(texts: list[str]) -> Inputs:
+        return [[ids, table[ids].astype(np.float32)] for ids in map(tokenizer, texts)]
 
-    def write_banks(self) -> None:
-        tower = cpu.CpuGraph(self._file, self.precision.floats, keep_compiled=True)
-        for source, bank in (("sentences.txt", card.SENTENCE_BANK), ("things.txt", card.THING_BANK)):
-            np.save(self._folder / bank, tower.vectors(self._inputs(_lines(source))))
-        # Compiled now as a search will want it, so that the first one is as quick as the rest.
-        cpu.CpuGraph(self._file, self.precision.floats, for_one_input=True, keep_compiled=True)
-
-    def _inputs(self, texts: list[str]) -> Inputs:
-        table = np.load(self._folder / card.TOKEN_TABLE, mmap_mode="r")
-        return [[ids, table[ids].astype(np.float32)] for ids in map(self._tokenizer, texts)]
-
-
-def _lines(asset: str) -> list[str]:
-    return (card.ASSETS / asset).read_text().splitlines()
+    sentences, things = ((card.ASSETS / name).read_text().splitlines() for name in ("sentences.txt", "things.txt"))
+    calibration = inputs(sentences[::16] + things[::64] + _UNUSUAL_TEXTS[::2])
+    check = inputs(sentences[8::48] + _UNUSUAL_TEXTS[1::2])
+    build, file = partial(networks.text_graph, layout, weights, tokenizer.end_id), folder / card.TEXT_GRAPH
+    precision, _ = export_fastest(build, None, calibration, check, _LEAST_AGREEMENT, file)
+    exported = cpu.CpuGraph(file, precision.floats, keep_compiled=True)
+    banks = {card.SENTENCE_BANK: exported.vectors(inputs(sentences)), card.THING_BANK: exported.vectors(inputs(things))}
+    for name, bank in banks.items():
+        np.save(folder / name, bank)
+    np.savez(folder / card.SHARPENING, *Sharpening.fit(np.vstack(list(banks.values()))))
+    # Compiled now as a search will want it, so that the first one is as quick as the rest.
+    cpu.CpuGraph(file, precision.floats, for_one_input=True, keep_compiled=True)
+    return text_format, precision
 
 
 def _export_tokenizer(checkpoint: Path, folder: Path, length: int) -> tuple[TextFormat, Tokenizer]:

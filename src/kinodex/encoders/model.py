@@ -1,7 +1,7 @@
 """A prepared model: pictures and sentences to unit vectors in one space. Each tower loads on first use."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +14,7 @@ from kinodex.encoders.cpu import Arrays, CpuGraph, unit
 from kinodex.encoders.tokenizer import Tokenizer
 from kinodex.errors import KinodexError
 from kinodex.media.types import Floats, Pixels
+from kinodex.methods.whitening import Sharpening
 
 if TYPE_CHECKING:
     from kinodex.encoders.gpu import GpuTower
@@ -73,6 +74,15 @@ class Model:
     @cached_property
     def thing_names(self) -> list[str]:
         return (card.ASSETS / "things.txt").read_text().splitlines()
+
+    @cached_property
+    def sharpened(self) -> Sharpening:
+        """Takes sentences' vectors to the directions that they are searched along."""
+        with np.load(self._folder / card.SHARPENING) as stored:
+            return Sharpening(*stored.values())
+
+    def directions(self, sentences: Iterable[Sentence]) -> Floats:
+        return self.sharpened(np.array([sentence.vector for sentence in sentences]))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

@@ -10,7 +10,7 @@ from typing import Literal
 import xxhash
 
 from kinodex.errors import KinodexError
-from kinodex.indexing.scan import scan
+from kinodex.indexing.scan import videos_below
 
 Split = Literal["train", "validation", "test"]
 Span = tuple[float, float]
@@ -99,11 +99,10 @@ class Copies:
 def find_videos(names: Iterable[str], folder: Path) -> dict[str, str]:
     """Public data sets name a video by its id, which is its file's name with or without the ending."""
     by_name: dict[str, list[str]] = defaultdict(list)
-    for record in scan([os.path.realpath(folder)]):
-        if record.state is None:
-            file = os.path.basename(record.path)
-            for name in {file, os.path.splitext(file)[0]}:
-                by_name[name].append(record.path)
+    for path in videos_below(os.path.realpath(folder)):
+        file = os.path.basename(path)
+        for name in {file, os.path.splitext(file)[0]}:
+            by_name[name].append(path)
     paths = {}
     for name in names:
         file = name.rpartition("/")[2]

@@ -9,7 +9,7 @@ from kinodex.errors import KinodexError
 from kinodex.evaluation import public
 from kinodex.evaluation.datasets import Captioned, Copies, find_videos
 from kinodex.evaluation.own import read_own
-from kinodex.indexing.scan import scan
+from kinodex.indexing.scan import videos_below
 from kinodex.media.places import PathLike
 from kinodex.text import read_text
 
@@ -57,9 +57,7 @@ def read_dataset(dataset: PathLike, videos: PathLike | None = None) -> Captioned
     if isinstance(found, Copies):
         # Whatever else is there is a distractor.
         named = set(paths.values())
-        others = [
-            r.path for r in scan([os.path.realpath(folder or file.parent)]) if not r.state and r.path not in named
-        ]
+        others = [path for path in videos_below(os.path.realpath(folder or file.parent)) if path not in named]
         return replace(found, gallery=found.gallery + others, paths=paths | {path: path for path in others})
     return replace(found, paths=paths)
 

@@ -34,12 +34,13 @@ def by_search(workspace: Workspace, data: Captioned, passes: Mapping[str, int], 
     scope = Scope(tuple(absolute(data.paths[video]) for video in gallery))
     video_ids = np.array([store.videos.video_of(passes[video]) for video in gallery])
     sentences = workspace.sentences([caption.text for caption in captions])
-    vectors = np.array([sentence.vector for sentence in sentences])
+    vectors = model.directions(sentences)
 
     def search(sentence: Sentence, *, by_video: bool) -> list[Hit]:
         text = sentence.text
         sentence = sentence if unquoted(text) == text else model.encode_query(unquoted(text))
-        return searcher.hits(Query(text, text, sentence, None, model.bank[:0]), scope, max(DEPTHS), by_video=by_video)
+        query = Query(text, text, sentence, model.sharpened(sentence.vector), None, model.bank[:0])
+        return searcher.hits(query, scope, max(DEPTHS), by_video=by_video)
 
     def as_search_ranks(scores: Floats) -> Iterable[Floats]:
         for at, (sentence, row) in enumerate(zip(sentences, scores, strict=True)):

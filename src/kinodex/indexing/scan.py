@@ -28,6 +28,11 @@ def scan(roots: Sequence[str]) -> Iterator[FileRecord]:
     yield from _scan_folders([root for root in roots if not places.is_url(root)])
 
 
+def videos_below(*roots: str) -> list[str]:
+    """The files that `index` would open."""
+    return [record.path for record in scan(roots) if record.state is None]
+
+
 def _scan_url(root: str) -> Iterator[FileRecord]:
     store = "/".join(root.split("/")[:3])
     try:

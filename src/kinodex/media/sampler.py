@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 
+import numpy as np
 from av.video.frame import VideoFrame
 
 from kinodex.errors import UnreadableError
@@ -21,6 +22,8 @@ _FEW_FRAMES = 32
 _CLOSEST_LOOKS_SECONDS = 1 / 61
 # Room to trim black bars and still fill the model's input.
 _PICTURE_MARGIN = 2.5
+# Against a costly decode a sample is cheap, and where there is next to nothing to decode it is most of the work.
+_PIXEL_RATES, _PRICE_FACTORS = (0.5e6, 4e6, 40e6), (1.6, 1.0, 0.55)
 
 
 def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Stretch | Ending]:
@@ -33,9 +36,11 @@ def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iter
 
 class _Sampler:
     def __init__(self, source: Source, job: Job, heartbeat: Callable[[], None]) -> None:
-        self._source, self._job, self._heartbeat = source, job, heartbeat
+        self._source, self._heartbeat = source, heartbeat
         self._reader = PacketReader(source, job.span)
         pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
+        price = job.effort.sample_price * float(np.interp(pixel_rate, _PIXEL_RATES, _PRICE_FACTORS))
+        self._job = replace(job, effort=replace(job.effort, sample_price=price))
         self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
         untimed = self._reader.untimed
         self._decoder = Decoder(source, threads=job.threads, untimed=untimed, skip_unreferenced=not self._cheap)

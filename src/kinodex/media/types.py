@@ -37,9 +37,9 @@ class Effort:
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(1, 1.9, 5.1, 4e6, 64.0, 2.9),
-    "balanced": Effort(2, 0.9, 2.1, 13e6, 36.0, 1.4),
-    "thorough": Effort(3, 0.9, 0.0, float("inf"), 10.0, 0.45),
+    "fast": Effort(1, 1.9, 5.1, 4e6, 44.0, 2.9),
+    "balanced": Effort(2, 0.9, 2.1, 13e6, 22.5, 1.4),
+    "thorough": Effort(3, 0.9, 0.0, float("inf"), 7.5, 0.45),
 }
 
 

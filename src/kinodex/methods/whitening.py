@@ -5,7 +5,7 @@ the many small ones count, and those are what a copy shares with its source.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ Floats = NDArray[np.float32]
 # Directions weaker than this share of the mean variance are mostly noise, and are not blown up.
 _RIDGE = 1.0
 _PRIOR_ROWS = 16
+_COMMON_VARIANCES, _SHARPENING_POWER = 4.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,32 @@ class Whitening:
     def __call__(self, vectors: Floats, width: int | None = None) -> Floats:
         """Unit vectors [count, width]."""
         white = (vectors - self.mean) @ self.matrix[:, :width]
-        return white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-6)
+        return white / (_length(white) + 1e-6)
 
     def as_probes(self, vectors: Floats) -> Floats:
         """Directions whose products with raw vectors rank those as whitened ones would, but for their lengths."""
         return self(vectors) @ self.matrix.T
+
+
+class Sharpening(NamedTuple):
+    """A milder whitening, for queries: what many sentences have in common tells little about which video is meant."""
+
+    mean: Floats
+    matrix: Floats
+
+    @classmethod
+    def fit(cls, sentences: Floats) -> Self:
+        variances, directions = np.linalg.eigh(np.cov(sentences.T))
+        scale = (1 + variances.clip(min=0) / (_COMMON_VARIANCES * variances.mean())) ** -_SHARPENING_POWER
+        return cls(sentences.mean(axis=0), ((directions * scale) @ directions.T).astype(np.float32))
+
+    def __call__(self, queries: Floats) -> Floats:
+        """Unit vectors [..., width]. Each is turned about the mean, and stays as far from it."""
+        own = queries - self.mean
+        turned = own @ self.matrix
+        sharp = self.mean + turned * _length(own) / (_length(turned) + 1e-9)
+        return sharp / _length(sharp)
+
+
+def _length(vectors: Floats) -> Floats:
+    return np.linalg.norm(vectors, axis=-1, keepdims=True)

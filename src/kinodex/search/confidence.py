@@ -27,11 +27,11 @@ class Judge:
         self._least_cosine = model.card.chance_cosine + model.card.chance_spread * deviations
 
     def is_confident(self, frame: Floats) -> bool:
-        words, look = self._query.words, self._query.look
+        sentence, look = self._query.sentence, self._query.look
         if look is not None and frame @ look < _SAME_SUBJECT:
             return False
-        if words is None:
+        if sentence is None:
             return True
         # A zebra is a fair match for "giraffe", and a large library has one. But "zebra" suits it better.
         rival = (self._model.things @ frame).max() - _RIVAL_MARGIN * self._model.card.chance_spread
-        return bool(frame @ words >= max(self._least_cosine, rival))
+        return bool(frame @ sentence.vector >= max(self._least_cosine, rival))

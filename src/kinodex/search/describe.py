@@ -87,7 +87,7 @@ def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> lis
 
 def rank_captions(store: Store, model: Model, rows: SampleRows, captions: Sequence[str]) -> list[RankedCaption]:
     sentences = model.encode_sentences(captions)
-    scores, best = rank_sentences(store, model, rows, sentences, np.array([each.vector for each in sentences]))
+    scores, best = rank_sentences(store, model, rows, sentences, model.directions(sentences))
     return [
         RankedCaption(captions[at], round(float(scores[at]), 5), round(float(rows.time_seconds[best[at]]), 3))
         for at in np.argsort(-scores, kind="stable")

@@ -43,9 +43,8 @@ class Explainer:
         if self._query.words is None:
             return self._model.bank[:0]
         words = self._words
-        return self._query.words - self._model.encode_texts(
-            [" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))]
-        )
+        without_each = self._model.encode_texts([" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))])
+        return self._query.words - self._model.sharpened(without_each)
 
     def _concepts(self, moment: Moment, pooled: Floats) -> list[TermShare]:
         rescorer, sentence = self._model.rescorer, self._query.sentence

@@ -31,13 +31,11 @@ class Query:
     text: str | None
     sentence: Sentence | None
     """The text, less any quoted words."""
+    words: Floats | None
+    """The direction that the sentence is searched along."""
     look: Floats | None
     unwanted: Floats
     """Vectors [count, width] of what hits must not show."""
-
-    @property
-    def words(self) -> Floats | None:
-        return self.sentence.vector if self.sentence else None
 
     @property
     def direction(self) -> Floats:
@@ -80,10 +78,12 @@ def encode_query(
         looks.append(model.encode_pictures([pictures.model_input(pictures.trim_bars(shown)[0], model.card.framing)])[0])
     if clip is not None:
         looks.append(_encode_clip(model, decoder, clip))
+    sentence = None if text is None else model.encode_query(unquoted(text))
     return Query(
         label=text or clip or (image if isinstance(image, str) else "picture"),
         text=text,
-        sentence=None if text is None else model.encode_query(unquoted(text)),
+        sentence=sentence,
+        words=model.sharpened(sentence.vector) if sentence else None,
         look=unit(np.sum(looks, axis=0)) if looks else None,
         unwanted=model.encode_texts(unwanted),
     )

@@ -30,7 +30,7 @@ def score_video(queries: Floats, frames: Floats, hubness: NDArray[np.floating]) 
 def rank_sentences(
     store: Store, model: Model, rows: SampleRows, sentences: Sequence[Sentence], vectors: Floats
 ) -> tuple[Floats, NDArray[np.intp]]:
-    """`score_video`, with the best few rescored if the model can. `vectors` are those of the sentences."""
+    """`score_video`, with the best few rescored if the model can. `vectors` are the sentences' directions."""
     scores, best = score_video(vectors, rows.vector, rows.hubness)
     if model.rescorer:
         top = np.argsort(-scores, kind="stable")[: rescoring.SHORTLIST]

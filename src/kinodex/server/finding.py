@@ -121,13 +121,13 @@ def duplicates(library: TheLibrary, path: Annotated[list[str], Query(max_length=
     """Groups of copies. The first call on a large library takes minutes."""
     folders = tuple(local_or_known(library, path))
     with _COMPARING:
-        groups = _groups(library, folders, library.store.database.setting("revision"))
-        videos = {path: library.video(path) for group in groups for path in group.paths}
-        # People delete on this advice, so it is worked out again if any of its files has gone or changed.
-        if not all(video.online for video in videos.values()):
-            groups = library.duplicates(folders)
-            videos = {path: library.video(path) for group in groups for path in group.paths}
-    return Reply(Groups(groups, videos))
+        asked = library, folders, library.store.database.setting("revision")
+        found = _find_groups(*asked)
+        # People delete on this advice, so it is worked out again if any of its files has gone, changed or come back.
+        if any(library.video(path).online != video.online for path, video in found.videos.items()):
+            _find_groups.cache_clear()
+            found = _find_groups(*asked)
+    return Reply(found)
 
 
 @router.get("/describe", response_model=Timeline)
@@ -143,5 +143,6 @@ def rank_captions(library: TheLibrary, asked: Captions) -> Reply:
 
 
 @lru_cache(1)
-def _groups(library: Library, folders: tuple[str, ...], _revision: int) -> list[Duplicates]:
-    return library.duplicates(folders)
+def _find_groups(library: Library, folders: tuple[str, ...], _revision: int) -> Groups:
+    groups = library.duplicates(folders)
+    return Groups(groups, {path: library.video(path) for group in groups for path in group.paths})

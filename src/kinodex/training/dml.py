@@ -13,7 +13,7 @@ from torch import Tensor
 from kinodex.encoders.intermediate import RESNET, Backbone, TrainedDescriptor
 from kinodex.errors import KinodexError
 from kinodex.evaluation.metrics import Outcome, average_precision
-from kinodex.indexing.scan import scan
+from kinodex.indexing.scan import videos_below
 from kinodex.methods import dml
 from kinodex.training import captioned, copy_sets
 from kinodex.training.copy_sets import CopySet
@@ -103,4 +103,4 @@ def _videos_in(folder: Path | None) -> list[str]:
         return []
     if not os.path.isdir(path := os.path.abspath(os.path.expanduser(folder))):
         raise KinodexError(f"{folder} is not a folder. Check its spelling.")
-    return [record.path for record in scan([path]) if record.state is None]
+    return videos_below(path)

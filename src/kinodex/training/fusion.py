@@ -1,5 +1,7 @@
 """The constants that join a rescorer's views to the untrained score, fitted on validation."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -7,6 +9,13 @@ from torch.nn.functional import cross_entropy
 from kinodex.search.rescoring import SHORTLIST
 
 _RIDGE = 1e-3
+
+
+class Fusion(NamedTuple):
+    """Weights [views]: for adding to the untrained score, and for ranking without it."""
+
+    with_untrained: Tensor
+    alone: Tensor
 
 
 def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:

@@ -120,8 +120,8 @@ class HANetRecipe(RescorerRecipe):
         if self.features is None:
             return super().finish()
         config = {"method": "hanet", "width": self.width, "settings": self.settings} | self.more_config()
-        self.outcomes("validation")
-        figures = captioned.compared({"trained alone": self.outcomes("test")["trained alone"]})
+        outcomes = self.outcomes("test", self.views("test"), self.fit_fusion(self.views("validation")))
+        figures = captioned.compared({"trained alone": outcomes["trained alone"]})
         return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
 
     def _concepts_in(self, text: str) -> list[tuple[str, str]]:

@@ -66,6 +66,7 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
         )
     per_epoch = recipe.examples // batch
     steps, check_every = plan.epochs * per_epoch, plan.check_every or per_epoch
+    recipe.mixed_precision = accelerator.autocast
     wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe.to(accelerator.device), plan, steps))
 
     def checked(measure: str) -> float:

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -67,6 +68,8 @@ class Recipe(nn.Module):
     measure = "the sum of recalls"
     examples: int
     """How many there are to train on, once prepared."""
+    mixed_precision: Callable[[], AbstractContextManager[object]]
+    """What the loop runs `forward` in, for checks that can bear it too."""
 
     def prepare(self) -> None:
         """Read the videos, cache whatever is frozen, and build the network."""

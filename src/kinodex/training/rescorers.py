@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
 from kinodex.search.rescoring import window_of
 from kinodex.search.whole import score_video
 from kinodex.training import captioned
-from kinodex.training.fusion import fit_alone, fit_fusion, rescored
+from kinodex.training.fusion import Fusion, fit_alone, fit_fusion, rescored
 from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyone, my_share, split_settings
 
 _AT_ONCE = 64
@@ -52,6 +53,8 @@ class RescorerRecipe(Recipe):
         self.workspace = Workspace(self.data.source, base, request.workspace, None, request.on_progress)
         self.windows: dict[Split, list[Window]] = {}
         self.hubness: dict[Split, list[np.ndarray]] = {}
+        self._all_untrained = cache(self._score_all_untrained)
+        self._longest_window = cache(lambda split: max(len(window.frames) for window in self.windows[split]))
 
     def available(self) -> Collection[str]:
         return self.data.paths
@@ -103,7 +106,7 @@ class RescorerRecipe(Recipe):
         return tuple(torch.from_numpy(np.stack(column)).to(self.device) for column in zip(*each, strict=True))
 
     def untrained_scores(self, split: Split, captions: Sequence[int], clips: Iterable[int]) -> Tensor:
-        vectors = np.array([self.sentences[split][at].vector for at in captions])
+        vectors = self.workspace.model.directions(self.sentences[split][at] for at in captions)
         columns = [score_video(vectors, self.windows[split][at].frames, self.hubness[split][at])[0] for at in clips]
         return torch.from_numpy(np.stack(columns, axis=1))
 
@@ -122,13 +125,17 @@ class RescorerRecipe(Recipe):
             return self.network.loss(queries, windows, pairs)
 
     def untrained(self) -> float:
-        return self.validate() if self.kind.judged_alone else self._score(self.outcomes("validation")["untrained"])
+        if self.kind.judged_alone:
+            return self.validate()
+        return self._score(self.parts["validation"].outcomes(self._all_untrained("validation").numpy()))
 
     def validate(self) -> float:
-        return self._score(self.outcomes("validation")["trained alone" if self.kind.judged_alone else "trained"])
+        views = self.views("validation")
+        outcomes = self.outcomes("validation", views, self.fit_fusion(views))
+        return self._score(outcomes["trained alone" if self.kind.judged_alone else "trained"])
 
     def finish(self) -> Product:
-        self.outcomes("validation")
+        fusion = self.fit_fusion(self.views("validation"))
         config = {
             "method": self.request.method,
             "base": self.workspace.model_name,
@@ -137,10 +144,10 @@ class RescorerRecipe(Recipe):
             "settings": self.settings,
             "window": self.network.window,
             "reads_captions": self.network.reads_captions,
-            "fusion": self.fusion.tolist(),
+            "fusion": fusion.with_untrained.tolist(),
         }
         config |= self.more_config() | {"seen": captioned.seen_in(self.data, self.parts)}
-        figures = captioned.compared(self.outcomes("test"))
+        figures = captioned.compared(self.outcomes("test", self.views("test"), fusion))
         return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
 
     def views(self, split: Split) -> Tensor:
@@ -153,28 +160,30 @@ class RescorerRecipe(Recipe):
             rows.append(torch.cat([self.network.match(queries, each).cpu() for each in windows], dim=1))
         return torch.cat(rows)
 
-    def outcomes(self, split: Split) -> dict[str, list[Outcome]]:
-        """On the validation split, this fits the constants too."""
-        part, views = self.parts[split], self.views(split)
-        untrained = self.untrained_scores(split, range(len(part.captions)), range(len(part.clips)))
-        if split == "validation":
-            self.fusion = fit_fusion(untrained, views, torch.tensor(part.clip_of))
-            self.own_fusion = fit_alone(views, torch.tensor(part.clip_of))
-        residuals = views @ self.fusion
+    def fit_fusion(self, validation_views: Tensor) -> Fusion:
+        right = torch.tensor(self.parts["validation"].clip_of)
+        return Fusion(
+            fit_fusion(self._all_untrained("validation"), validation_views, right), fit_alone(validation_views, right)
+        )
+
+    def outcomes(self, split: Split, views: Tensor, fusion: Fusion) -> dict[str, list[Outcome]]:
+        part, untrained, residuals = self.parts[split], self._all_untrained(split), views @ fusion.with_untrained
+        forwards, backwards = rescored(untrained, residuals), rescored(untrained.T, residuals.T).T
         return {
             "untrained": part.outcomes(untrained.numpy()),
-            "trained": part.outcomes(
-                rescored(untrained, residuals).numpy(), rescored(untrained.T, residuals.T).T.numpy()
-            ),
-            "trained alone": part.outcomes((views @ self.own_fusion).numpy()),
+            "trained": part.outcomes(forwards.numpy(), backwards.numpy()),
+            "trained alone": part.outcomes((views @ fusion.alone).numpy()),
         }
+
+    def _score_all_untrained(self, split: Split) -> Tensor:
+        return self.untrained_scores(split, range(len(self.parts[split].captions)), range(len(self.parts[split].clips)))
 
     def _score(self, outcomes: list[Outcome]) -> float:
         # Fusion is fitted for text to video, and a few videos make the other direction noisy.
         return captioned.recall_sum(outcomes if self.kind.judged_alone else outcomes[:1])
 
     def _window_inputs(self, split: Split, clips: Sequence[int]) -> Tensors:
-        size = min(self.network.window, max(len(window.frames) for window in self.windows[split]))
+        size = min(self.network.window, self._longest_window(split))
         return self.stacked(window_arrays(self.windows[split][at], size) for at in clips)
 
 

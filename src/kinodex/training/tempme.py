@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kinodex.encoders import DEFAULT_MODEL, cpu
+from kinodex.encoders import DEFAULT_MODEL
 from kinodex.encoders.trained import Config
 from kinodex.evaluation.datasets import Caption, Captioned, Split
 from kinodex.evaluation.layouts import main_file
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.text_video import Pooling, pooled_scores
 from kinodex.evaluation.workspace import Clip, Workspace
-from kinodex.indexing.scan import scan
+from kinodex.indexing.scan import videos_below
 from kinodex.media.types import Floats
 from kinodex.methods.rescorer import contrastive_loss
 from kinodex.training import captioned
@@ -35,8 +35,7 @@ _DISTILLED_FRAMES, _MOST_CHECKED = 12, 128
 def tempme_recipe(request: Request) -> Recipe:
     settings = Settings(**split_settings(request.settings, Settings)[0])
     if main_file(request.dataset) is None:
-        videos = [record.path for record in scan([os.fspath(request.dataset)]) if record.state is None]
-        paths = {os.path.relpath(path, request.dataset): path for path in videos}
+        paths = {os.path.relpath(path, request.dataset): path for path in videos_below(os.fspath(request.dataset))}
         data = Captioned("folder", request.dataset, [Caption(video, "") for video in paths], paths)
         return Distilling(request, replace(settings, distill=True), data)
     return (Distilling if settings.distill else Supervised)(request, settings, captioned.read_captioned(request))
@@ -127,7 +126,7 @@ class Supervised(Recipe):
             self.workspace.on_progress(f"Checking on the {split} split", len(clips), len(part.clips))
             clips += list(self.encode_to_check([self.pictures(split, at) for at in some.tolist()]).cpu().numpy())
         if any(weight.requires_grad for weight in self.towers.texts.parameters()):
-            with self._half_precision():
+            with self.mixed_precision():
                 chunks = torch.arange(len(part.captions)).split(_TEXTS_AT_ONCE)
                 texts = torch.cat([self._texts(split, some.tolist()) for some in chunks]).cpu().numpy()
         else:
@@ -136,11 +135,8 @@ class Supervised(Recipe):
 
     def encode_to_check(self, clips: Sequence[np.ndarray]) -> Tensor:
         """`encode` outside a training step, where nothing else chooses the precision."""
-        with self._half_precision():
+        with self.mixed_precision():
             return self.encode(clips)
-
-    def _half_precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, enabled=self.device.type == "cuda" or "bf16" in cpu.capabilities())
 
     def _plain_texts(self, split: Split) -> Floats:
         return np.array([sentence.vector for sentence in self.workspace.sentences(self.parts[split].texts)])
