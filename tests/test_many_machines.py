@@ -2,6 +2,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -29,6 +30,14 @@ ray.init(sys.argv[1])
 while ray.cluster_resources().get("CPU", 0) < 2:
     time.sleep(0.2)
 """
+DOOMED_DRIVER = """
+import os, sys, kinodex
+library, address, model = sys.argv[1:]
+def die_after_a_commit(report):
+    if report.footage_seconds:
+        os.kill(os.getpid(), 9)
+kinodex.Library(library).index("s3://archive/videos", ray=address, model=model, on_progress=die_after_a_commit)
+"""
 
 
 def free_ports(count):
@@ -39,7 +48,7 @@ def free_ports(count):
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        with suppress(OSError, KinodexError):
+        with suppress(OSError, KinodexError, psutil.Error):
             if found := condition():
                 return found
         time.sleep(0.05)
@@ -170,8 +179,7 @@ def test_a_bucket_that_cannot_be_read_changes_nothing(bucket, tmp_path, cli, url
     assert not (tmp_path / "library").exists()
 
 
-def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, archive, tiny_model, tmp_path):
-
+def test_two_nodes_match_a_local_run_though_the_driver_and_a_worker_are_killed(bucket, archive, tiny_model, tmp_path):
     port, *agents = free_ports(3)
     address, library = f"127.0.0.1:{port}", tmp_path / "library"
     # The cluster has a token of its own, and notices a dead node within seconds.
@@ -198,21 +206,24 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(bucket, a
             running(*node, f"--address={address}", f"--dashboard-agent-listen-port={agents[1]}", env=env)
         )
         subprocess.run([sys.executable, "-c", BOTH_NODES_ARE_UP, address], env=env, check=True, timeout=40)
-        words = ["index", "s3://archive/videos", "--ray", address, "--model", tiny_model(), "--library", library]
-        driver = subprocess.Popen([sys.executable, "-m", "kinodex", *words], env=env)
-        stack.callback(kill_tree, driver)
 
         def is_decoding():
-            assert driver.poll() is None
-            with suppress(psutil.Error):
-                return any(
-                    "kinodex.indexing.worker" in each.cmdline() for each in psutil.Process(second.pid).children(True)
-                )
+            workers = psutil.Process(second.pid).children(recursive=True)
+            return any("kinodex.indexing.worker" in each.cmdline() for each in workers)
 
+        lost = subprocess.run(
+            [sys.executable, "-c", DOOMED_DRIVER, library, address, tiny_model()], env=env, timeout=150
+        )
+        assert lost.returncode == -signal.SIGKILL
+        wait_for(lambda: not is_decoding())
+        words = ["index", "--ray", address, "--library", library, "--json", "s3://archive/videos"]
+        driver = subprocess.Popen([sys.executable, "-m", "kinodex", *words], env=env, stdout=subprocess.PIPE)
+        stack.callback(kill_tree, driver)
         wait_for(is_decoding)
         kill_tree(second)
-        assert driver.wait(150) == 0
+        report = json.loads(driver.communicate(timeout=150)[0])
     assert contents(library) == contents(archive.parent / "local")
+    assert 0 < report["footage_seconds"] < 6 * 65 - 29, "what was committed is not done again"
 
 
 def test_an_unreachable_cluster_changes_nothing(archive, tmp_path):

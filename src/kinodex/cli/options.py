@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from kinodex.cli.output import keep_stdout_for_json
 from kinodex.errors import KinodexError
 from kinodex.library import Library
 from kinodex.text import read_text
@@ -26,8 +27,13 @@ class Settings:
 
 def begin(context: Context, library: str | None, as_json: bool) -> tuple[Library, bool]:
     """The library, open until the command ends, and whether to print JSON."""
-    earlier: Settings = context.obj
-    return context.with_resource(Library(library or earlier.library)), as_json or earlier.as_json
+    return context.with_resource(Library(library or context.obj.library)), wants_json(context, as_json)
+
+
+def wants_json(context: Context, as_json: bool) -> bool:
+    if wanted := as_json or context.obj.as_json:
+        keep_stdout_for_json()
+    return wanted
 
 
 def read_lines(file: str) -> list[str]:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.text import Text
 
 from kinodex.text import printable
+
+_json_stream: TextIO | None = None
 
 
 @cache
@@ -39,10 +41,15 @@ def show(*cells: str | tuple[str, str]) -> None:
         print("  ".join(_safe(text) for text, _ in styled).rstrip())
 
 
+def keep_stdout_for_json() -> None:
+    """Whatever a library prints from now on, as Ray does when it loses a node, goes to standard error."""
+    global _json_stream
+    _json_stream, sys.stdout = sys.stdout, sys.stderr
+
+
 def print_json(records: Iterable[Any]) -> None:
     for record in records:
-        print(json.dumps(record if isinstance(record, dict) else asdict(record)))
-    sys.stdout.flush()
+        print(json.dumps(record if isinstance(record, dict) else asdict(record)), file=_json_stream, flush=True)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from kinodex.cli.options import Context, JsonOption, LibraryOption
+from kinodex.cli.options import Context, JsonOption, LibraryOption, wants_json
 from kinodex.cli.output import print_json, progress_bar, say, show
 from kinodex.encoders import DEFAULT_MODEL
 from kinodex.errors import KinodexError
@@ -50,6 +50,7 @@ def evaluate(
     """Measure retrieval on captioned videos, or on a benchmark of copies."""
     from kinodex.evaluation.evaluate import evaluate
 
+    as_json = wants_json(context, as_json)
     with progress_bar() as advance:
         lines = evaluate(
             dataset,
@@ -68,7 +69,7 @@ def evaluate(
             workspace=workspace,
             on_progress=advance,
         )
-    print_json(lines) if as_json or context.obj.as_json else _show_figures(lines)
+    print_json(lines) if as_json else _show_figures(lines)
     if out:
         say(f"Wrote report.html and the TREC files to {out}.")
 
@@ -95,6 +96,7 @@ def train(
     """Train a model, and test it on videos that it has not seen. Run it again to go on after a stop."""
     from kinodex.training.train import train
 
+    as_json = wants_json(context, as_json)
     if odd := next((setting for setting in settings or [] if "=" not in setting), None):
         raise KinodexError(f"Cannot read the setting {odd!r}. Write it as NAME=VALUE.")
     named = (setting.partition("=") for setting in settings or [])
@@ -115,7 +117,7 @@ def train(
             on_progress=advance,
         )
     if done:
-        print_json([done]) if as_json or context.obj.as_json else _show_figures(done.figures)
+        print_json([done]) if as_json else _show_figures(done.figures)
         say(f"Wrote {done.folder}.")
 
 
