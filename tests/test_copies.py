@@ -96,8 +96,10 @@ def test_several_segments_of_several_sources(sources, tmp_path):
     assert found(sources, write(tmp_path / "q.mp4", frames, FPS)) == expected
 
 
-def test_a_long_copy_is_one_match(sources, tmp_path):
-    assert found(sources, write(tmp_path / "q.mp4", seconds(HARBOUR, 3, 39), FPS)) == [("harbour", (3, 39, 0, 36))]
+@pytest.mark.parametrize("edit", [np.copy, EDITS["negative"]])
+def test_a_long_copy_is_one_match(sources, tmp_path, edit):
+    query = write(tmp_path / "q.mp4", map(edit, seconds(HARBOUR, 3, 39)), FPS)
+    assert found(sources, query) == [("harbour", (3, 39, 0, 36))]
 
 
 def test_real_footage_of_which_only_keyframes_were_indexed(tmp_path, real_model):

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinodex import Library
+from kinodex.copies import pairs
 from kinodex.copies.groups import Quality, Share, group
+from kinodex.copies.motion import Track
 from kinodex.store import neighbours
 
 FPS = 15
@@ -86,6 +89,14 @@ def test_no_advice_rests_on_a_file_that_is_gone_or_changed(library, tmp_path):
     original.unlink()
     (tmp_path / "v" / "b.mp4").write_bytes(b"overwritten")
     assert library.duplicates() == []
+
+
+@given(st.integers(0, 60_000), st.integers(2, 40))
+def test_a_stored_film_spans_its_signatures_however_their_times_round(first_millisecond, count):
+    times = (first_millisecond + 200 * np.arange(count)) / 1000
+    sources = SimpleNamespace(tracks=lambda _: [Track(times, np.zeros((count, 256), np.float32))])
+    (film,) = pairs._stored_films(1, sources)
+    assert film.seconds[[0, -1]] == pytest.approx(times[[0, -1]])
 
 
 def test_a_report_never_overwrites_a_video(collection, cli):

@@ -77,7 +77,8 @@ def _stored_films(pass_id: int, sources: Sources) -> Iterator[Film]:
         if len(seconds) < 2:
             continue
         between = np.arange(seconds[0], seconds[-1], _FRAME_SECONDS)
-        before = np.searchsorted(seconds, between, side="right") - 1
+        # Rounding can put the last of them at the very end.
+        before = np.searchsorted(seconds[:-1], between, side="right") - 1
         fresh = (np.diff(seconds)[before] < _DENSE_SECONDS) & (between - seconds[before] > _FRAME_SECONDS / 2)
         times = np.unique(np.append(seconds, between[fresh]))
         places = np.interp(times, seconds, np.arange(len(seconds)))

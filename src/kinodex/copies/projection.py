@@ -40,7 +40,9 @@ def standardised(cells: Floats, mask: Mask) -> Floats:
 def edges(cells: Floats) -> Floats:
     """Differences between neighbouring cells, compressed so that a caption's hard edge does not outweigh the rest."""
     differences = _side_by_side(np.diff(cells, axis=2), np.diff(cells, axis=1))
-    return differences / np.sqrt(np.abs(differences) + 1)
+    softening = np.abs(differences)
+    softening += 1
+    return np.divide(differences, np.sqrt(softening, out=softening), out=differences)
 
 
 def edge_mask(visible: np.ndarray) -> Floats:

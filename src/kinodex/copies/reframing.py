@@ -12,7 +12,7 @@ import numpy as np
 
 from kinodex.copies.geometry import Placement
 from kinodex.copies.motion import Track
-from kinodex.copies.projection import edge_mask, edges
+from kinodex.copies.projection import Mask, edge_mask, edges
 from kinodex.media.types import SIGNATURE_SIDE, Floats, Pixels
 
 # The width of the source over that of the copy's frame.
@@ -32,27 +32,31 @@ class _Axis:
     """[offsets, cells]"""
 
 
+@dataclass(frozen=True)
+class _Placements:
+    """All that are tried for one shape of frame."""
+
+    axes: list[tuple[_Axis, _Axis]]
+    usable: Mask
+    """Of every pair of offsets on each pair of axes, those that show enough of the source. The rest are of these."""
+    boxes: Floats
+    """Width, left, height and top [placements, 4]."""
+    masks: Floats
+    """[placements, edges]"""
+    weights: Floats
+
+
 class Reframings:
     """One frame of a copy under many placements. `stretch` is the copy's aspect ratio over the source's."""
 
     def __init__(self, frame: Pixels, stretch: float) -> None:
-        placements, cells, masks = [], [], []
-        # Editors keep the picture's shape, or stretch it to fill the frame. Some fit the height, as in a vertical crop.
-        shapes = [(scale, scale * ratio) for ratio in {1.0, stretch} for scale in _SCALES.tolist()]
-        for width, height in [*shapes, (1 / stretch, 1.0)]:
-            across, down = _axis(width, len(frame)), _axis(height, len(frame))
-            grid = (down.weights @ frame.astype(np.float32))[:, None] @ across.weights.transpose(0, 2, 1)
-            cells.append(grid.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE))
-            masks.append((down.visible[:, None, :, None] * across.visible[:, None]).reshape(cells[-1].shape))
-            placements += [(width, x, height, y) for y, x in product(down.offsets.tolist(), across.offsets.tolist())]
-        mask = np.concatenate(masks)
-        usable = mask.sum(axis=(1, 2)) >= _LEAST_CELLS
-        self._placements, mask = np.array(placements)[usable], mask[usable]
-        self._masks = edge_mask(mask)
-        detail = edges(np.concatenate(cells)[usable]) * self._masks
-        # Agreement over a small part of the source comes more easily by chance.
-        share = self._masks.mean(axis=1, keepdims=True) ** 0.25
-        self._edges = share * detail / (np.linalg.norm(detail, axis=1, keepdims=True) + 1)
+        self._tried = tried = _placements(stretch, len(frame))
+        pixels = frame.astype(np.float32)
+        grids = ((down.weights @ pixels)[:, None] @ across.weights.transpose(0, 2, 1) for across, down in tried.axes)
+        cells = np.concatenate([grid.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE) for grid in grids])
+        self._edges = edges(cells[tried.usable])
+        self._edges *= tried.masks
+        self._edges *= (tried.weights / (np.sqrt(np.einsum("pe,pe->p", self._edges, self._edges)) + 1))[:, None]
 
     def best(self, source: Track) -> tuple[Placement, bool] | None:
         """The likeliest placement, and whether the copy is a negative."""
@@ -60,19 +64,37 @@ class Reframings:
             return None
         signatures = source.cells.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE)
         detail = edges(np.concatenate([signatures, signatures[:, :, ::-1]]))
-        significance = self._edges @ detail.T / (np.sqrt(self._masks @ np.square(detail).T) + 1)
+        significance = self._edges @ detail.T / (np.sqrt(self._tried.masks @ np.square(detail).T) + 1)
         at, frame = np.unravel_index(
             np.maximum(significance, -_NEGATIVE_ODDS * significance).argmax(), significance.shape
         )
         if abs(significance[at, frame]) < _LEAST_SIGNIFICANCE:
             return None
-        width, x, height, y = self._placements[at]
+        width, x, height, y = self._tried.boxes[at]
         mirrored = frame >= len(signatures)
         across = [-width, 0, x + width] if mirrored else [width, 0, x]
         return np.array([across, [0, height, y], [0, 0, 1]]), bool(significance[at, frame] < 0)
 
 
-@lru_cache(256)
+@lru_cache(16)
+def _placements(stretch: float, pixels: int) -> _Placements:
+    # Editors keep the picture's shape, or stretch it to fill the frame. Some fit the height, as in a vertical crop.
+    shapes = [*((scale, scale * ratio) for ratio in {1.0, stretch} for scale in _SCALES.tolist()), (1 / stretch, 1.0)]
+    axes, boxes, masks = [], [], []
+    for width, height in shapes:
+        across, down = _axis(width, pixels), _axis(height, pixels)
+        axes.append((across, down))
+        boxes += [(width, x, height, y) for y, x in product(down.offsets.tolist(), across.offsets.tolist())]
+        masks.append(
+            (down.visible[:, None, :, None] * across.visible[:, None]).reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE)
+        )
+    visible = np.concatenate(masks)
+    usable = visible.sum(axis=(1, 2)) >= _LEAST_CELLS
+    seen = edge_mask(visible[usable])
+    # Agreement over a small part of the source comes more easily by chance.
+    return _Placements(axes, usable, np.array(boxes)[usable], seen, seen.mean(axis=1) ** 0.25)
+
+
 def _axis(scale: float, pixels: int) -> _Axis:
     """Every position, a cell apart, at which the source fills the frame or lies within it."""
     steps = round(abs(1 - scale) / scale * SIGNATURE_SIDE / 2)
