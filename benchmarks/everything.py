@@ -30,6 +30,7 @@ import kinodex
 SIZES = (1, 10)
 CLIPS = 12
 QUERY = "a man is cooking in a kitchen"
+SMALL_NARVID = {"narration": 0, "temporal_layers": 1}
 
 
 def encode(target: Path, frames: Iterable[av.VideoFrame], rate: int, codec: str = "libx264", **options: str) -> Path:
@@ -130,24 +131,33 @@ class Case:
     def hits(self) -> list:
         return self.library.search(QUERY, k=2 * self.size)
 
-    def index(self, name: str) -> None:
+    def index(self, name: str, **options: bool) -> None:
         with kinodex.Library(self.new()) as library:
-            library.index(self.folder / name)
+            library.index(self.folder / name, **options)
 
-    def job(self, name: str) -> httpx.Response:
+    def merge(self) -> None:
+        with kinodex.Library(self.new()) as library:
+            library.merge(self.library.folder)
+
+    def job(self, name: str, **options: bool) -> httpx.Response:
         with serving(self.new()) as (api, _):
-            reply = api.post("/jobs", json={"paths": [str(self.folder / name)]})
+            reply = api.post("/jobs", json={"paths": [str(self.folder / name)], **options})
             while reply.json()["state"] == "running":
                 sleep(0.05)
                 reply = api.get("/jobs/1")
+        assert reply.json()["state"] == "done", reply.text
         return reply
 
     def export(self, kind: str) -> httpx.Response:
         return self.api.post("/export", json={"moments": list(map(vars, self.hits())), "format": kind})
 
 
-def indexing(name: str, *flags: str) -> dict[str, Callable[[Case], object]]:
-    return {"cli": lambda c: c.cli("index", c.folder / name, *flags, library=c.new())}
+def indexing(name: str, **options: bool) -> dict[str, Callable[[Case], object]]:
+    return {
+        "cli": lambda c: c.cli("index", c.folder / name, *(f"--{flag}" for flag in options), library=c.new()),
+        "python": lambda c: c.index(name, **options),
+        "http": lambda c: c.job(name, **options),
+    }
 
 
 def exporting(kind: str) -> dict[str, Callable[[Case], object]]:
@@ -164,13 +174,13 @@ def first_video(case: Case):
 
 
 FEATURES: dict[str, dict[str, Callable[[Case], object]]] = {
-    "index clips": indexing("clips") | {"python": lambda c: c.index("clips"), "http": lambda c: c.job("clips")},
+    "index clips": indexing("clips"),
     "index tiny clips": indexing("tiny"),
     "index 4K HEVC": indexing("4k.mp4"),
     "index a screen recording": indexing("screen.mp4"),
     "index one long file": indexing("long.mp4"),
-    "index --speech": indexing("talk.mp4", "--speech"),
-    "index --narrate": indexing("query.mp4", "--narrate"),
+    "index --speech": indexing("talk.mp4", speech=True),
+    "index --narrate": indexing("query.mp4", narrate=True),
     "search": {
         "cli": lambda c: c.cli("search", QUERY),
         "python": lambda c: c.library.search(f"{QUERY} now"),
@@ -211,13 +221,25 @@ FEATURES: dict[str, dict[str, Callable[[Case], object]]] = {
         "http": lambda c: c.api.get("/status"),
     },
     **{f"export {kind}": exporting(kind) for kind in ("clips", "xml", "jpg", "parquet")},
-    "merge": {"cli": lambda c: c.cli("merge", c.library.folder, library=c.new())},
-    "eval": {"cli": lambda c: c.cli("eval", c.folder / "clips", "--workspace", c.folder / "scratch/space")},
+    # The API offers none of these.
+    "merge": {"cli": lambda c: c.cli("merge", c.library.folder, library=c.new()), "python": Case.merge},
+    "eval": {
+        "cli": lambda c: c.cli("eval", c.folder / "clips", "--workspace", c.folder / "scratch/space"),
+        "python": lambda c: kinodex.evaluate(c.folder / "clips", workspace=c.new()),
+    },
     "train": {
         "cli": lambda c: c.cli(
             *("train", "narvid", c.folder / "clips", "--workspace", c.folder / "scratch/space", "--out", c.new()),
-            *("--epochs", 1, "--set", "narration=0", "--set", "temporal_layers=1"),
-        )
+            *("--epochs", 1, *(f"--set={name}={value}" for name, value in SMALL_NARVID.items())),
+        ),
+        "python": lambda c: kinodex.train(
+            "narvid",
+            c.folder / "clips",
+            workspace=c.folder / "scratch/space",
+            out=c.new(),
+            epochs=1,
+            settings=SMALL_NARVID,
+        ),
     },
 }
 

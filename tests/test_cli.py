@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import footage
 import pytest
@@ -51,8 +52,20 @@ def test_exporting_opens_no_connection(cli, tmp_path, videos, tiny_model, spied)
     env, log = spied
     env |= {"KINODEX_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path)}
     assert cli(tmp_path / "library", "index", videos, "--model", tiny_model(), env=env).returncode == 0
-    assert "torch" in log.read_text()
+    assert "transformers" in log.read_text()
     assert "network" not in log.read_text()
+
+
+def test_without_torch_the_main_jobs_run_and_the_rest_name_their_extra(cli, tmp_path, videos, tiny_model):
+    footage.save(tmp_path / "site" / "sitecustomize.py", b"import sys; sys.modules['torch'] = None")
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "KINODEX_CACHE": str(tmp_path / "cache")}
+    run = partial(cli, tmp_path / "library", env=env)
+    assert run("index", videos, "--model", tiny_model(), "--json").lines[0]["indexed"] == 3
+    assert len(run("search", "a cat", "-k", 2, "--json").lines) == 2
+    assert run("describe", videos / "three.mp4", "--json").lines[0]["labels"]
+    assert [run(*words).returncode for words in (["duplicates"], ["doctor"], ["copies", footage.BUNNY])] == [0, 0, 0]
+    for words in (["index", "--narrate"], ["copies", footage.BUNNY, "--shortlist", tmp_path]):
+        assert 'pip install ".[torch]"' in run(*words).stderr
 
 
 def test_the_documented_script_needs_no_main_guard(tmp_path, videos, real_model):

@@ -138,6 +138,21 @@ def test_a_picture_more_like_this_and_filters(page, site):
     expect(page.locator(".hit")).to_have_count(1)
 
 
+@pytest.mark.parametrize(("kind", "holder"), [("drop", "dataTransfer"), ("paste", "clipboardData")])
+def test_a_picture_is_dropped_or_pasted(page, site, kind, holder):
+    page.goto(site)
+    search(page, "a cat")
+    page.evaluate(
+        """([kind, holder, bytes]) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([new Uint8Array(bytes)], "cup.jpg", { type: "image/jpeg" }));
+            dispatchEvent(new (kind === "drop" ? DragEvent : ClipboardEvent)(kind, { [holder]: transfer }));
+        }""",
+        [kind, holder, list((ASSETS / "pictures/coffee.jpg").read_bytes())],
+    )
+    expect(page.locator(".hit").first).to_contain_text("0:06.0 \u2013 0:09.0")
+
+
 def test_duplicates_play_in_step_and_every_view_fits_a_phone(page, site):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto(f"{site}?view=duplicates")

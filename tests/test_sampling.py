@@ -64,6 +64,22 @@ def test_each_slide_gets_a_sample(tmp_path):
     assert not any(isinstance(sample.pixels, int) for sample in samples)
 
 
+def test_shake_takes_fewer_samples_than_a_dissolve_that_changes_as_many_pixels():
+    def samples(glances):
+        seconds = np.arange(len(glances)) / 2
+        return len(
+            choose(Timeline(seconds, seconds, np.array(glances), seconds >= 0, seconds < 0), EFFORTS["balanced"])
+        )
+
+    china, coffee = (np.asarray(footage.picture(name, (32, 32))) for name in ("china", "coffee"))
+    shaken = [np.roll(china, round(5 * np.sin(at / 3)), axis=0) for at in range(41)]
+    blends = (np.sin(np.arange(41) / 3) + 1) / 4
+    dissolved = [((1 - blend) * china + blend * coffee).astype(np.uint8) for blend in blends]
+    change = [np.abs(np.diff(np.array(each, int), axis=0)).mean() for each in (shaken, dissolved)]
+    assert change[0] > change[1]
+    assert samples(shaken) < samples(dissolved)
+
+
 def test_more_effort_takes_more_samples(tmp_path):
     path = video(tmp_path / "pan.mp4", [("china", 20)], drift=1.5)
     fast, balanced, thorough = (len(sampled(path, effort)[0]) for effort in EFFORTS)

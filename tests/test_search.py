@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from kinodex import KinodexError, Library
+from kinodex.methods.whitening import Sharpening
 
 
 def where(hit):
@@ -40,6 +41,13 @@ def test_what_is_there_is_confident_and_the_rest_is_not(indexed, text):
 @pytest.mark.parametrize("text", ["a giraffe", "a dog", "two men play tennis on a clay court"])
 def test_what_is_absent_matches_nothing_well(indexed, text):
     assert not any(hit.confident for hit in indexed.search(text))
+
+
+def test_sharpening_plays_down_what_sentences_share_and_keeps_their_distance_from_the_mean():
+    sentences = np.random.default_rng(0).normal(size=(500, 32)) * ([0.2] + [0.01] * 31) + np.eye(32)[2]
+    common, own, shared = Sharpening.fit(sentences)(np.array([0.4, 0.4, 1] + [0] * 29))[:3]
+    assert common < 0.7 * own
+    assert np.hypot(common, own) / shared == pytest.approx(np.hypot(0.4, 0.4), rel=0.02)
 
 
 def test_hits_are_ranked_and_do_not_overlap(indexed):

@@ -1,11 +1,12 @@
 """The library's format, and its vector index."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
 import pytest
-from footage import video
+from footage import THREE_SHOTS, video
 
 from kinodex import KinodexError, Library
 from kinodex.media.types import Sample, VideoInfo
@@ -106,3 +107,20 @@ def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
         cache.write_bytes(cache.read_bytes()[:-99] + bytes(99))
         assert compressed.CompressedIndex.load(cache, store.samples) is None
     store.database.close()
+
+
+@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
+def test_the_compressed_index_is_built_while_indexing_goes_on(library, tmp_path, monkeypatch):
+    monkeypatch.setattr(compressed, "FROM_ROWS", 18)
+    monkeypatch.setattr("kinodex.store._CACHE_SECONDS", 0.02)
+    cache, built_meanwhile = compressed.cache_file(library.folder, library.store.encoder), []
+
+    def wait_for_it(report):
+        for _ in range(1000 if report.footage_seconds > 60 else 0):
+            if cache.exists():
+                return built_meanwhile.append(True)
+            time.sleep(0.02)
+        return None
+
+    library.index(video(tmp_path / "a.mp4", THREE_SHOTS * 7), on_progress=wait_for_it)
+    assert built_meanwhile

@@ -60,6 +60,20 @@ def test_a_stopped_run_goes_on_to_exactly_the_same_model(train, tmp_path, monkey
         train("whole", epochs=3)
 
 
+def test_a_killed_run_goes_on_to_the_same_model(train, clips, tiny_model, tmp_path):
+    script = (
+        "import os, sys, kinodex\n"
+        "die = lambda what, done, _: what.startswith('Epoch 2') and os.kill(os.getpid(), 9)\n"
+        f"kinodex.train('narvid', sys.argv[1], out=sys.argv[2], model=sys.argv[3], settings={SMALL}, epochs=3, "
+        "on_progress=die)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, clips, tmp_path / "killed", tiny_model()]).returncode == -9
+    stages = set()
+    resumed = train("killed", epochs=3, on_progress=lambda what, *_: stages.add(what.partition(":")[0]))
+    assert stages & {"Epoch 1", "Epoch 2"} == {"Epoch 2"}
+    torch.testing.assert_close(weights(train("whole", epochs=3).folder), weights(resumed.folder))
+
+
 def test_two_processes_learn_what_one_does(train, clips, tiny_model, tmp_path):
     train("one", epochs=1, batch=16)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
