@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from encoders import untrained
 from harness import baseline_seconds, first_hits, index_figures, percent, read_lines, report
 
 from kinodex.encoders import DEFAULT_MODEL
@@ -16,12 +17,12 @@ from kinodex.encoders.model import Model
 
 
 def twelve_frame_recall(folder: Path, rows: list[dict]) -> dict:
-    """The papers' protocol on the same encoder: 12 even frames, averaged or weighted by the query at 0.05."""
-    model, clips = Model(DEFAULT_MODEL), []
+    """The papers' protocol on the plain encoder in int8: 12 even frames, averaged or weighted by the query at 0.05."""
+    model, encode, clips = Model(DEFAULT_MODEL), untrained("int8"), []
     for row in rows:
         with av.open(folder / row["video"]) as container:
             frames = [frame.to_ndarray(width=224, height=224, format="rgb24") for frame in container.decode(video=0)]
-        clips.append(model.encode_pictures([frames[int((i + 0.5) / 12 * len(frames))] for i in range(12)]))
+        clips.append(encode([[frames[int((i + 0.5) / 12 * len(frames))] for i in range(12)]]))
     figures = {}
     for name, pairs in query_sets(rows).items():
         queries = model.encode_texts([text for text, _ in pairs])

@@ -82,7 +82,8 @@ def many_searches(folder: Path, texts: list[str]) -> Run:
 def shortlist_figures(folder: Path, texts: list[str]) -> dict:
     """Against exact search, over the whole library and over a folder that holds a hundredth of it."""
     store = Store(folder)
-    queries, index = Model(store.model_name).encode_texts(texts), VectorIndex(store.database, store.encoder)
+    model, index = Model(store.model_name), VectorIndex(store.database, store.encoder)
+    queries = model.directions(model.encode_sentences(texts))
     scopes = {"whole": Scope(), "filtered": Scope(("/made/0",))}
     best = {name: (np.empty((len(texts), 0)), np.empty((len(texts), 0), int)) for name in scopes}
     for rows in store.samples.pages(store.encoder, 0):

@@ -95,3 +95,12 @@ def test_commands_parse_and_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_manual_names_every_command_and_option():
+    manual = "".join(page.read_text() for page in PAGES)
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"kinodex {name}" in manual
+        assert [
+            option for each in command.params for option in each.opts if option[0] == "-" and option not in manual
+        ] == []

@@ -1,7 +1,7 @@
 """Merging a picture's tokens as they go through a tower, which saves a quarter of its work and needs no training.
 
 Tokens are ranked by how much they matter. Those that most resemble a higher one, for their importance, join the
-nearest token that stays: density-peak clustering (Rodriguez and Laio 2014), with importance in the place of density.
+nearest token that stays. This is density-peak clustering, with importance in the place of density.
 """
 
 import numpy as np
