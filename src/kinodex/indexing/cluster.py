@@ -25,8 +25,8 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 _FILES_IN_A_WAVE = 8192
 # Small files go in groups, so that a task outlasts its overhead. A lost worker repeats one group.
-_GROUP_BYTES, _GROUP_FILES, _GROUPS_PER_CORE = 32 * 2**20, 16, 8
-_BLOCK_BYTES = 2**17
+_GROUP_BYTES, _GROUP_FILES, _GROUPS_PER_CORE = 32 * 2**20, 128, 8
+_BLOCK_BYTES = 2**20
 _TASKS_PER_GPU = 8
 _CONNECT_SECONDS = 5
 
