@@ -1,6 +1,7 @@
 """Exported towers agree with transformers, and vectors of two models never mix."""
 
 import shutil
+import weakref
 from pathlib import Path
 
 import footage
@@ -119,6 +120,14 @@ def test_a_change_of_model_encodes_everything_again_even_what_is_offline(library
     shutil.move(tmp_path / "away", tmp_path / "drive")
     assert library.index().indexed == 1
     assert library.index(model=tiny_model()).frames_encoded == 0
+
+
+def test_closing_a_library_lets_go_of_its_model_at_once(library, tmp_path):
+    library.index(video(tmp_path / "a.mp4"))
+    library.search("a cat")
+    model = weakref.ref(library._model)
+    library.close()
+    assert model() is None
 
 
 def test_the_wrong_kind_of_model_changes_nothing(library, tmp_path, tiny_model):

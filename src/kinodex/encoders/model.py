@@ -1,6 +1,7 @@
 """A prepared model: pictures and sentences to unit vectors in one space. Each tower loads on first use."""
 
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -45,7 +46,9 @@ class Model:
         self._folder = cache.prepare(towers_of(name))
         self.card = Card.load(self._folder)
         self._loading = threading.Lock()
-        self.encode_query = lru_cache(_KEPT_QUERIES)(lambda text: self.encode_sentences([text])[0])
+        # Weakly, so that the towers' memory goes as soon as a library is closed.
+        model = weakref.proxy(self)
+        self.encode_query = lru_cache(_KEPT_QUERIES)(lambda text: model.encode_sentences([text])[0])
         """One sentence. The last few are kept, since a page asks about one query many times."""
         self.rescorer: ExportedRescorer | None = None
         if towers_of(name) != name:
