@@ -136,6 +136,10 @@ def test_duplicates_are_kept_until_a_file_goes_or_comes_back(library, tmp_path, 
         assert kept() == kept() == ([str(twin)], 2)
         (tmp_path / "away").rename(original.parent)
         assert kept() == ([str(original)], 3)
+        original.parent.rename(tmp_path / "away")
+        assert kept() == ([str(twin)], 4)
+        footage.save(original, b"the drive is back, with something else in its place")
+        assert kept() == ([], 5)
 
 
 def test_jobs_report_progress_and_can_be_cancelled(library, tmp_path):

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from kinodex.copies.results import Copy, Duplicates
 from kinodex.encoders.cpu import usable_cores
 from kinodex.errors import UnreadableError
+from kinodex.indexing.volumes import Volumes, is_current
 from kinodex.library import Library
 from kinodex.media.pictures import read_picture
 from kinodex.search.describe import Passage, RankedCaption, Step
@@ -122,11 +123,11 @@ def duplicates(library: TheLibrary, path: Annotated[list[str], Query(max_length=
     folders = tuple(local_or_known(library, path))
     with _COMPARING:
         asked = library, folders, library.store.database.setting("revision")
-        found = _find_groups(*asked)
+        found, whereabouts = _find_groups(*asked)
         # People delete on this advice, so it is worked out again if any of its files has gone, changed or come back.
-        if any(library.video(path).online != video.online for path, video in found.videos.items()):
+        if _whereabouts(library, found) != whereabouts:
             _find_groups.cache_clear()
-            found = _find_groups(*asked)
+            found, _ = _find_groups(*asked)
     return Reply(found)
 
 
@@ -143,6 +144,12 @@ def rank_captions(library: TheLibrary, asked: Captions) -> Reply:
 
 
 @lru_cache(1)
-def _find_groups(library: Library, folders: tuple[str, ...], _revision: int) -> Groups:
+def _find_groups(library: Library, folders: tuple[str, ...], _revision: int) -> tuple[Groups, object]:
     groups = library.duplicates(folders)
-    return Groups(groups, {path: library.video(path) for group in groups for path in group.paths})
+    found = Groups(groups, {path: library.video(path) for group in groups for path in group.paths})
+    return found, _whereabouts(library, found)
+
+
+def _whereabouts(library: Library, found: Groups) -> object:
+    records, volumes = (record for path in found.videos for record in library.store.files.at(path)), Volumes()
+    return [(is_current(record), volumes.presence(record)) for record in records]
