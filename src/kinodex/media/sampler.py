@@ -22,8 +22,8 @@ _FEW_FRAMES = 32
 _CLOSEST_LOOKS_SECONDS = 1 / 61
 # Room to trim black bars and still fill the model's input.
 _PICTURE_MARGIN = 2.5
-# Against a costly decode a sample is cheap, and where there is next to nothing to decode it is most of the work.
-_PIXEL_RATES, _PRICE_FACTORS = (0.5e6, 4e6, 40e6), (1.6, 1.0, 0.55)
+# Where there is next to nothing to decode, encoding is most of the work, so samples are dearer.
+_PIXEL_RATES, _PRICE_FACTORS = (0.5e6, 4e6), (1.6, 1.0)
 
 
 def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Stretch | Ending]:

@@ -23,6 +23,8 @@ _STILL_CUT_LEVELS = 1.0
 _STILL_CUT_PROMINENCE = 8.0
 _NEIGHBOURHOOD_SECONDS = 0.8
 _CLOSE_SECONDS = 0.55
+# Lone keyframes are few, and any of them may be a shot of its own.
+_SPARSE_PRICE_FACTOR = 0.55
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ def choose(timeline: Timeline, effort: Effort) -> list[Choice]:
     looks = _appearance(timeline.glances)
     steps = np.abs(np.diff(looks, axis=0, prepend=looks[:1])).mean(axis=1)
     cuts = _cuts(timeline, steps)
-    choices = []
+    sparse = np.median(np.diff(timeline.seconds)) > _CLOSE_SECONDS
+    price, choices = effort.sample_price * (_SPARSE_PRICE_FACTOR if sparse else 1), []
     for first, stop in _shots(timeline, cuts, effort.shortest_shot_seconds):
         candidates = first + np.flatnonzero(timeline.candidate[first:stop] & ~timeline.blank[first:stop])
         if len(candidates) == 0:
@@ -61,7 +64,7 @@ def choose(timeline: Timeline, effort: Effort) -> list[Choice]:
         edges = [first, *(a + 1 + int(steps[a + 1 : b + 1].argmax()) for a, b in pairwise(candidates.tolist())), stop]
         weights = np.diff(timeline.since_seconds[edges]).clip(min=1e-3)
         traits = _traits(looks[candidates], timeline.glances[candidates])
-        for low, high, medoid in _segments(traits, weights, effort.sample_price):
+        for low, high, medoid in _segments(traits, weights, price):
             choices.append(Choice(edges[low], edges[high], int(candidates[medoid]), float(cuts[edges[high]])))
     return choices
 
