@@ -15,7 +15,7 @@ import numpy as np
 import onnxruntime
 from harness import duration, report
 
-from kinodex.encoders import DEFAULT_MODEL, cache, checkpoints
+from kinodex.models import DEFAULT_MODEL, cache, checkpoints
 
 SIDE, BATCH = 224, 16
 
@@ -25,7 +25,7 @@ def load_session() -> onnxruntime.InferenceSession:
     if not graph.exists():
         import torch
 
-        from kinodex.encoders.towers import load_towers
+        from kinodex.models.dual_encoder.towers import load_towers
 
         graph.parent.mkdir(parents=True, exist_ok=True)
         tower, _ = load_towers(checkpoints.fetch(DEFAULT_MODEL))

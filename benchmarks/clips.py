@@ -12,8 +12,8 @@ import numpy as np
 from encoders import untrained
 from harness import baseline_seconds, first_hits, index_figures, percent, read_lines, report
 
-from kinodex.encoders import DEFAULT_MODEL
-from kinodex.encoders.model import Model
+from kinodex.models import DEFAULT_MODEL
+from kinodex.models.model import Model
 
 
 def twelve_frame_recall(folder: Path, rows: list[dict]) -> dict:

@@ -13,10 +13,10 @@ import numpy as np
 from harness import kinodex, percent, report
 from PIL import Image
 
+from kinodex.files.records import FileRecord, Stamp
 from kinodex.media import signatures
 from kinodex.media.types import Sample, VideoInfo
 from kinodex.store import Store
-from kinodex.store.files import FileRecord, Stamp
 
 VECTORS, SAMPLE_SECONDS, SIGNATURES_PER_SAMPLE = 20, 0.4, 2
 COPY_EVERY = 100

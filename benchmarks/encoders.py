@@ -12,15 +12,17 @@ import matplotlib.pyplot as plt
 import numpy as np
 from harness import report, timed
 
-from kinodex.encoders import DEFAULT_MODEL, checkpoints, cpu, networks, precision, quantize
-from kinodex.encoders.layout import read_layout, read_weights
-from kinodex.encoders.model import Model
-from kinodex.encoders.towers import load_towers
-from kinodex.encoders.tracing import traced
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.text_video import pooled_scores, text_to_video
 from kinodex.evaluation.workspace import Workspace
 from kinodex.methods.tempme import paper_schedule
+from kinodex.models import DEFAULT_MODEL, checkpoints
+from kinodex.models.dual_encoder import networks
+from kinodex.models.dual_encoder.layout import read_layout, read_weights
+from kinodex.models.dual_encoder.towers import load_towers
+from kinodex.models.model import Model
+from kinodex.models.openvino import cpu, precision, quantize
+from kinodex.models.openvino.tracing import traced
 
 FRAMES = {2: [3, 8], 3: [2, 5, 9], 4: [1, 4, 7, 10], 6: [0, 2, 4, 7, 9, 11], 12: list(range(12))}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from harness import baseline_seconds, first_hits, index_figures, percent, read_lines, report
 
-from kinodex.encoders import DEFAULT_MODEL
-from kinodex.encoders.model import Model
+from kinodex.models import DEFAULT_MODEL
+from kinodex.models.model import Model
 
 
 def overlap(hit: dict, truth: dict) -> float:

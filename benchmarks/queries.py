@@ -15,12 +15,12 @@ from harness import Run, kinodex, measure, percent, read_lines, report, timed
 from PIL import Image
 
 from kinodex import Library
-from kinodex.encoders.model import Model
+from kinodex.files.records import FileRecord, Stamp
 from kinodex.indexing.words import update_names
 from kinodex.media.types import Sample, VideoInfo
 from kinodex.methods.scoring import HUBNESS_WEIGHT, hubness
+from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.files import FileRecord, Stamp
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
 

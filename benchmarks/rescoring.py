@@ -15,13 +15,13 @@ from harness import kinodex, percent, read_lines, report, timed
 from PIL import Image
 
 from kinodex import Library
-from kinodex.encoders import DEFAULT_CAPTIONER, DEFAULT_MODEL, PROMPTS
-from kinodex.encoders.model import Model
+from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_MODEL, PROMPTS
+from kinodex.models.model import Model
 
 
 def compare_prompts(library: Library, folder: Path, rows: list[dict]) -> None:
     """One frame of each clip is captioned. R@1 is by that caption alone, and by the frame with a tenth of it added."""
-    from kinodex.encoders.captioner import Captioner
+    from kinodex.models.captioner import Captioner
 
     model, steps = Model(DEFAULT_MODEL), [library.profile(library.video(folder / row["video"]).id) for row in rows]
     ids = [max(its, key=lambda step: step.end - step.start).thumbnail_id for its in steps]

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kinodex import Library
-from kinodex.encoders import DEFAULT_MODEL, cache
+from kinodex.models import DEFAULT_MODEL, cache
 
 # Two test processes share the cores, and torch's threads would spin while they wait for one.
 os.environ["OMP_NUM_THREADS"] = "1"

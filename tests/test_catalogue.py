@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from kinodex import Library
-from kinodex.indexing import identity, volumes
-from kinodex.media.fingerprint import sampled_digest
+from kinodex.files import volumes
+from kinodex.files.hashes import sampled_digest
+from kinodex.indexing import identity
 
 
 def states(library):

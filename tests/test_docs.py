@@ -11,8 +11,8 @@ import typer
 from typer.testing import CliRunner
 
 from kinodex.cli import app
-from kinodex.encoders import DEFAULT_CAPTIONER, cache
-from kinodex.encoders.card import ASSETS
+from kinodex.models import DEFAULT_CAPTIONER, cache
+from kinodex.models.card import ASSETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

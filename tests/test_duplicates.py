@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinodex import Library
-from kinodex.copies import pairs
-from kinodex.copies.groups import Quality, Share, group
-from kinodex.copies.motion import Track
+from kinodex.copies.duplicates import pairs
+from kinodex.copies.duplicates.groups import Quality, Share, group
+from kinodex.copies.verify.motion import Track
 from kinodex.store import neighbours
 
 FPS = 15
@@ -95,7 +95,7 @@ def test_no_advice_rests_on_a_file_that_is_gone_or_changed(library, tmp_path):
 def test_a_stored_film_spans_its_signatures_however_their_times_round(first_millisecond, count):
     times = (first_millisecond + 200 * np.arange(count)) / 1000
     sources = SimpleNamespace(tracks=lambda _: [Track(times, np.zeros((count, 256), np.float32))])
-    (film,) = pairs._stored_films(1, sources)
+    (film,) = pairs._stored_greys(1, sources)
     assert film.seconds[[0, -1]] == pytest.approx(times[[0, -1]])
 
 

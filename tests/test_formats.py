@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from kinodex import Library
-from kinodex.encoders.export_rescorer import load_rescorer
-from kinodex.encoders.intermediate import TrainedDescriptor
-from kinodex.encoders.towers import load_towers
+from kinodex.models.descriptors import TrainedDescriptor
+from kinodex.models.dual_encoder.towers import load_towers
+from kinodex.models.rescorers.export_rescorer import load_rescorer
 
 FORMATS = Path(__file__).with_name("formats")
 

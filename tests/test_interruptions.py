@@ -11,7 +11,7 @@ from footage import video
 
 from kinodex import KinodexError, Library
 from kinodex.errors import LibraryBusyError
-from kinodex.indexing import pool
+from kinodex.media.workers import pool
 from kinodex.store.samples import Samples
 
 NAMES = ["chelsea", "rocket", "coffee", "china", "flower", "camera", "bunny", "text"]
@@ -62,7 +62,7 @@ def test_a_killed_run_goes_on_inside_a_long_video(library, long_video, undisturb
     assert library.search("a cat", k=50) == hits
 
 
-def test_a_full_disk_loses_only_the_stretch_in_hand(library, long_video, undisturbed, monkeypatch):
+def test_a_full_disk_loses_only_the_chunk_in_hand(library, long_video, undisturbed, monkeypatch):
     original = Samples.append
 
     def until_full(self, pass_id, *rest):
@@ -81,7 +81,7 @@ def test_a_full_disk_loses_only_the_stretch_in_hand(library, long_video, undistu
 @pytest.mark.parametrize(("misdeed", "reason"), [("os.abort()", "crashed"), ("time.sleep(600)", "hung")])
 def test_a_decoder_that_crashes_or_hangs_costs_that_file_only(library, tmp_path, monkeypatch, misdeed, reason):
     worker = (
-        "import os, time; from kinodex.indexing import worker; real = worker.sample_video;"
+        "import os, time; from kinodex.media.workers import worker; real = worker.sample_video;"
         f"worker._WORK[worker.Job] = lambda job, beat: {misdeed} if job.path.endswith('_bad.mp4') else real(job, beat);"
         "worker.main()"
     )

@@ -209,7 +209,7 @@ def test_two_nodes_match_a_local_run_though_the_driver_and_a_worker_are_killed(b
 
         def is_decoding():
             workers = psutil.Process(second.pid).children(recursive=True)
-            return any("kinodex.indexing.worker" in each.cmdline() for each in workers)
+            return any("kinodex.media.workers.worker" in each.cmdline() for each in workers)
 
         lost = subprocess.run(
             [sys.executable, "-c", DOOMED_DRIVER, library, address, tiny_model()], env=env, timeout=150

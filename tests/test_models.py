@@ -14,14 +14,14 @@ from footage import video
 from safetensors.torch import load_file, save_file
 
 from kinodex import KinodexError
-from kinodex.encoders import gpu, networks
-from kinodex.encoders.cpu import CpuGraph
-from kinodex.encoders.layers import floats
-from kinodex.encoders.layout import TOKEN_EMBEDDINGS, read_layout, read_weights
-from kinodex.encoders.model import Model
-from kinodex.encoders.thinning import thin
-from kinodex.encoders.towers import load_towers
 from kinodex.media.pictures import model_input
+from kinodex.models.dual_encoder import gpu, networks
+from kinodex.models.dual_encoder.layout import TOKEN_EMBEDDINGS, read_layout, read_weights
+from kinodex.models.dual_encoder.token_merging import thin
+from kinodex.models.dual_encoder.towers import load_towers
+from kinodex.models.model import Model
+from kinodex.models.openvino.cpu import CpuGraph
+from kinodex.models.openvino.layers import floats
 
 TEXTS = ["a woman rides a bicycle", "ein roter Bus im Schnee, nachts!"]
 

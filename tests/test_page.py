@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from kinodex import Library
-from kinodex.encoders.card import ASSETS
+from kinodex.models.card import ASSETS
 
 HOSTILE = "<img src=x onerror=alert(1)>.mp4"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]

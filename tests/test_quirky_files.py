@@ -9,7 +9,7 @@ import pytest
 from footage import THREE_SHOTS, frames, sampled, video, write
 from PIL import Image
 
-from kinodex.media.fingerprint import full_digest
+from kinodex.files.hashes import full_digest
 
 
 def assert_shows_three_shots(path, within_levels=12):

@@ -9,9 +9,10 @@ import synthetic
 import torch
 
 import kinodex
-from kinodex.encoders import export_rescorer, parser, trained
-from kinodex.encoders.rescoring import Window
 from kinodex.methods import hanet, narvid, roles
+from kinodex.models import parser, trained
+from kinodex.models.rescorers import export_rescorer
+from kinodex.models.rescorers.rescoring import Window
 from kinodex.search import rescoring
 from kinodex.training.fusion import fit_fusion
 

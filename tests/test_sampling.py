@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from kinodex.media import decoder, signatures
-from kinodex.media.sampler import sample_video
-from kinodex.media.selection import Timeline, choose
+from kinodex.media import signatures
+from kinodex.media.decoding import decoder
+from kinodex.media.sampling.sampler import sample_video
+from kinodex.media.sampling.selection import Timeline, choose
 from kinodex.media.types import EFFORTS, Job
 
 SPARSE_KEYFRAMES = {"preset": "veryfast", "g": "100", "sc_threshold": "0"}
@@ -29,7 +30,7 @@ def decoded(monkeypatch):
 def as_if_large(path):
     """Samples, with the choices that are made for high-definition footage."""
     job = Job(str(path), replace(EFFORTS["balanced"], cheap_pixels_per_second=0), job_for(path).framing)
-    return [sample for stretch in list(sample_video(job))[:-1] for sample in stretch.samples]
+    return [sample for chunk in list(sample_video(job))[:-1] for sample in chunk.samples]
 
 
 def test_a_still_lecture_costs_almost_nothing(tmp_path, decoded):
@@ -87,25 +88,25 @@ def test_more_effort_takes_more_samples(tmp_path):
 
 
 @pytest.mark.parametrize("keyframe_interval", ["20", "9999"])
-def test_a_resumed_job_gives_the_same_stretches(tmp_path, keyframe_interval):
+def test_a_resumed_job_gives_the_same_chunks(tmp_path, keyframe_interval):
     shots = [(name, 13.1) for name in ("chelsea", "rocket", "coffee", "china", "flower", "camera", "bunny", "text")]
     path = video(tmp_path / "long.mp4", shots, options={"g": keyframe_interval, "sc_threshold": "0"})
 
-    def summary(stretches):
-        return [(s.start_seconds, s.end_seconds, s.thumbnail) for stretch in stretches for s in stretch.samples]
+    def summary(chunks):
+        return [(s.start_seconds, s.end_seconds, s.thumbnail) for chunk in chunks for s in chunk.samples]
 
     *whole, ending = sample_video(job_for(path))
     assert len(whole) >= 3
     assert all(a[1] == b[0] for a, b in pairwise(summary(whole)))
     for done in range(1, len(whole) + 1):
-        *rest, same = sample_video(job_for(path, stretches_done=done, seconds_done=whole[done - 1].end_seconds))
+        *rest, same = sample_video(job_for(path, chunks_done=done, seconds_done=whole[done - 1].end_seconds))
         assert (summary(rest), same) == (summary(whole[done:]), ending)
 
 
 @given(
     st.lists(st.tuples(st.integers(1, 40), st.integers(0, 5)), min_size=1, max_size=12), st.sampled_from(list(EFFORTS))
 )
-def test_spans_tile_the_stretch_and_every_long_shot_has_a_sample(shots, effort):
+def test_spans_tile_the_chunk_and_every_long_shot_has_a_sample(shots, effort):
     textures = np.random.default_rng(0).integers(0, 256, (6, 4, 4, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     shown = np.array([texture for length, texture in shots for _ in range(length)] + [shots[-1][1]])
     seconds, count = np.arange(len(shown)) / 10, len(shown)

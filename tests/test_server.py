@@ -15,7 +15,7 @@ from hypothesis import settings
 from PIL import Image
 
 from kinodex import Library
-from kinodex.encoders.card import ASSETS
+from kinodex.models.card import ASSETS
 from kinodex.server import guard
 from kinodex.server.app import create_app
 

@@ -9,10 +9,10 @@ import pytest
 from footage import THREE_SHOTS, video
 
 from kinodex import KinodexError, Library
+from kinodex.files.records import FileRecord, Stamp
 from kinodex.media.types import Sample, VideoInfo
 from kinodex.store import Store, compressed, schema
 from kinodex.store.database import DATABASE_FILE
-from kinodex.store.files import FileRecord, Stamp
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
 

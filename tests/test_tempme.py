@@ -8,12 +8,12 @@ import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
 import kinodex
-from kinodex.encoders import cache
-from kinodex.encoders.layout import Layout
-from kinodex.encoders.towers import ClipTower, PictureTower, load_towers
 from kinodex.media.types import Framing
 from kinodex.methods.merging import match
 from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
+from kinodex.models import cache
+from kinodex.models.dual_encoder.layout import Layout
+from kinodex.models.dual_encoder.towers import ClipTower, PictureTower, load_towers
 from kinodex.training.towers import Settings, TunableTowers
 
 

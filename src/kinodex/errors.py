@@ -19,3 +19,9 @@ class NotFoundError(KinodexError):
 
 class LibraryBusyError(KinodexError):
     """Another process is writing to the library."""
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, PermissionError):
+        return "no permission to read it"
+    return str(getattr(error, "strerror", None) or error)

@@ -8,16 +8,18 @@ import typer
 from kinodex import extras
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, show
-from kinodex.encoders import DEFAULT_MODEL, cache, cpu
-from kinodex.encoders.card import CARD_FILE, Card
-from kinodex.encoders.model import towers_of
+from kinodex.cores import usable_cores
 from kinodex.errors import LibraryBusyError
 from kinodex.library import Library
+from kinodex.models import DEFAULT_MODEL, cache
+from kinodex.models.card import CARD_FILE, Card
+from kinodex.models.model import towers_of
+from kinodex.models.openvino import cpu
 
 
 def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption = False) -> None:
     """Show the runtime, precision and decoder, and what would be faster. Check the library and rebuild its caches."""
-    from kinodex.media.source import describe_decoder
+    from kinodex.media.decoding.source import describe_decoder
 
     opened, as_json = begin(context, library, as_json)
     name = opened.model_name or DEFAULT_MODEL
@@ -26,7 +28,7 @@ def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption 
     on_gpu = card and card.accelerator
     health, sound = _health(opened)
     findings = {
-        "processor": f"{cpu.processor_name()}, {cpu.usable_cores()} cores",
+        "processor": f"{cpu.processor_name()}, {usable_cores()} cores",
         "model": name,
         "runtime": f"torch {version('torch')} on {on_gpu}" if on_gpu else f"OpenVINO {version('openvino')} on the CPU",
         "precision": "float16" if on_gpu else str(card.picture_precision) if card else "chosen by the first `index`",

@@ -8,13 +8,13 @@ import typer
 
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
 from kinodex.cli.output import print_json, progress_bar, say
-from kinodex.encoders import PROMPTS
 from kinodex.errors import LibraryBusyError
+from kinodex.files import storage
+from kinodex.files.storage import absolute
 from kinodex.indexing.report import IndexReport
 from kinodex.library import Library
-from kinodex.media import places
-from kinodex.media.places import absolute
 from kinodex.media.types import EffortName
+from kinodex.models import PROMPTS
 from kinodex.text import clock, counted
 
 
@@ -57,7 +57,7 @@ def index(
 
 def index_first(library: Library, paths: list[str]) -> None:
     """For commands that index what is new below their paths before they answer."""
-    present = [path for path in paths if path and places.exists(absolute(path))]
+    present = [path for path in paths if path and storage.exists(absolute(path))]
     if absent := [path for path in paths if path not in present]:
         # This refuses a path that the library does not know. One that is offline is used as it stands.
         library.status(absent)

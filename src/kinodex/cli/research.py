@@ -7,9 +7,9 @@ import typer
 
 from kinodex.cli.options import Context, JsonOption, LibraryOption, wants_json
 from kinodex.cli.output import print_json, progress_bar, say, show
-from kinodex.encoders import DEFAULT_MODEL
 from kinodex.errors import KinodexError
 from kinodex.media.types import EffortName
+from kinodex.models import DEFAULT_MODEL
 
 
 def _folder(description: str) -> typer.models.OptionInfo:

@@ -12,9 +12,9 @@ from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgumen
 from kinodex.cli.output import print_json, say, show
 from kinodex.errors import KinodexError
 from kinodex.export.formats import check_target
-from kinodex.library import MAX_HITS
-from kinodex.media import places
-from kinodex.media.places import absolute
+from kinodex.files import storage
+from kinodex.files.storage import absolute
+from kinodex.library.searching import MAX_HITS
 from kinodex.search import filters
 from kinodex.search.hits import Explanation, Hit
 from kinodex.search.query import check_text
@@ -66,7 +66,7 @@ def search(
     for given in [words for words in texts if words is not None] + (without or []):
         check_text(given)
     for file in filter(None, (image, clip)):
-        if not places.is_file(absolute(file)):
+        if not storage.is_file(absolute(file)):
             raise KinodexError(f"{file} is not a file. Check its spelling.")
     for when in filter(None, (since, until)):
         filters.period(when)
@@ -108,7 +108,7 @@ def search(
 
 
 def _is_a_path(text: str) -> bool:
-    return os.path.exists(os.path.expanduser(text)) or places.is_url(text) or text.startswith((os.sep, "~", "."))
+    return os.path.exists(os.path.expanduser(text)) or storage.is_url(text) or text.startswith((os.sep, "~", "."))
 
 
 def _show_hits(hits: list[Hit], *, titled: bool) -> None:

@@ -9,20 +9,20 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from kinodex.copies.candidates import find_clues
-from kinodex.copies.groups import Quality, Share, Shares, group
-from kinodex.copies.pairs import check_pairs
+from kinodex.copies.candidates.library_pairs import find_clues
+from kinodex.copies.candidates.shortlist import Shortlist, fit_whitening
+from kinodex.copies.duplicates.groups import Quality, Share, Shares, group
+from kinodex.copies.duplicates.pairs import check_pairs
 from kinodex.copies.query import find_matches
 from kinodex.copies.results import Copy, Duplicates
-from kinodex.copies.shortlist import Shortlist, fit_whitening
-from kinodex.copies.sources import Sources
-from kinodex.copies.verdict import Match, covered_seconds
-from kinodex.encoders.cpu import usable_cores
-from kinodex.indexing.pool import QueryDecoder
-from kinodex.indexing.volumes import Volumes, is_current
+from kinodex.copies.verify.sources import Sources
+from kinodex.copies.verify.verdict import Match, covered_seconds
+from kinodex.cores import usable_cores
+from kinodex.files.records import FileRecord
+from kinodex.files.volumes import Volumes, is_current
+from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.search.hits import best_path
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 
 _COMPACT_WIDTH = 192
 _MOST_THREADS = 4

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from kinodex.copies.geometry import Still
-from kinodex.copies.matcher import Lead, Matcher
-from kinodex.copies.shortlist import Shortlist
-from kinodex.copies.sources import Sources, query_job
+from kinodex.copies.candidates.shortlist import Shortlist
+from kinodex.copies.verify.geometry import Still
+from kinodex.copies.verify.matcher import Candidate, Matcher
+from kinodex.copies.verify.sources import Sources, query_job
 from kinodex.errors import UnsuitableError
-from kinodex.indexing.pool import QueryDecoder
 from kinodex.media.pictures import shown_aspect
-from kinodex.media.types import Sample, Stretch
+from kinodex.media.types import Chunk, Sample
+from kinodex.media.workers.query_decoder import QueryDecoder
 
 _NEIGHBOURS = 12
 _LEAST_SAMPLES, _SAMPLES_PER_SECOND = 6, 0.7
@@ -40,19 +40,20 @@ def find_matches(
 ) -> Matcher:
     matcher, usable = Matcher(sources), False
 
-    def leads(views: list[View]) -> Iterator[Lead]:
+    def leads(views: list[View]) -> Iterator[Candidate]:
         neighbours = shortlist.neighbours([(view.image, view.aspect) for view in views], _NEIGHBOURS, skip_passes)
         for view, (rows, likeness) in zip(views, neighbours, strict=True):
             columns = (rows.pass_id, rows.id, rows.start_seconds, rows.end_seconds, likeness)
             yield from (
-                Lead(view.seconds, view.get_still, *row) for row in zip(*(c.tolist() for c in columns), strict=True)
+                Candidate(view.seconds, view.get_still, *row)
+                for row in zip(*(c.tolist() for c in columns), strict=True)
             )
 
-    for stretch in decoder.stretches(query_job(path)):
-        if stretch.film and stretch.samples:
+    for chunk in decoder.chunks(query_job(path)):
+        if chunk.greys and chunk.samples:
             usable = True
-            matcher.begin(stretch.film)
-            views = views_of(stretch)
+            matcher.begin(chunk.greys)
+            views = views_of(chunk)
             matcher.follow(leads(views))
             if unexplained := _thinned([view for view in views if not matcher.is_explained(view.seconds)]):
                 matcher.follow(leads([other for view in unexplained for other in _other_views(view)]))
@@ -61,20 +62,20 @@ def find_matches(
     return matcher
 
 
-def views_of(stretch: Stretch) -> list[View]:
+def views_of(chunk: Chunk) -> list[View]:
     """Of the samples that last longest, if there are too many."""
-    most = max(_LEAST_SAMPLES, round(_SAMPLES_PER_SECOND * (stretch.end_seconds - stretch.samples[0].start_seconds)))
-    longest = sorted(stretch.samples, key=lambda sample: sample.start_seconds - sample.end_seconds)[:most]
-    return [_view(sample, stretch) for sample in sorted(longest, key=lambda sample: sample.time_seconds)]
+    most = max(_LEAST_SAMPLES, round(_SAMPLES_PER_SECOND * (chunk.end_seconds - chunk.samples[0].start_seconds)))
+    longest = sorted(chunk.samples, key=lambda sample: sample.start_seconds - sample.end_seconds)[:most]
+    return [_view(sample, chunk) for sample in sorted(longest, key=lambda sample: sample.time_seconds)]
 
 
-def _view(sample: Sample, stretch: Stretch) -> View:
+def _view(sample: Sample, chunk: Chunk) -> View:
     assert sample.picture is not None
     whole = Image.fromarray(sample.picture)
     left, top, right, bottom = (round(side) for side in np.array(sample.box) * (whole.size * 2))
     image, aspect = (
         whole.crop((left, top, right, bottom)),
-        shown_aspect((stretch.info.width, stretch.info.height), sample.box),
+        shown_aspect((chunk.info.width, chunk.info.height), sample.box),
     )
     return View(sample.time_seconds, Still(np.asarray(image.convert("L")), sample.box, aspect), image, aspect)
 

@@ -11,7 +11,7 @@ from kinodex.pages import render_page
 _FRAMES = 3
 
 
-class Glimpse(NamedTuple):
+class Preview(NamedTuple):
     """What can be shown of one side of a match."""
 
     duration: float
@@ -20,17 +20,17 @@ class Glimpse(NamedTuple):
     jpegs: list[bytes]
 
 
-Glimpser = Callable[[str, list[float]], Glimpse]
+Previewer = Callable[[str, list[float]], Preview]
 """From a path and some times to the frames nearest to those."""
 
 
-def render(results: Sequence[Copy | Duplicates], glimpse: Glimpser) -> str:
-    def sides(copy: Copy) -> list[tuple[str, float, float, Glimpse]]:
+def render(results: Sequence[Copy | Duplicates], preview: Previewer) -> str:
+    def sides(copy: Copy) -> list[tuple[str, float, float, Preview]]:
         # An offline source has few frames, so it chooses the instants and the query follows.
         shares = (np.arange(_FRAMES) + 0.5) / _FRAMES
-        source = glimpse(copy.path, (copy.start + shares * (copy.end - copy.start)).tolist())
+        source = preview(copy.path, (copy.start + shares * (copy.end - copy.start)).tolist())
         ends = [copy.query_start, copy.query_end][:: 1 if copy.speed > 0 else -1]
-        query = glimpse(copy.query, np.interp(source.seconds or [copy.start], [copy.start, copy.end], ends).tolist())
+        query = preview(copy.query, np.interp(source.seconds or [copy.start], [copy.start, copy.end], ends).tolist())
         return [(copy.query, copy.query_start, copy.query_end, query), (copy.path, copy.start, copy.end, source)]
 
     groups = [result for result in results if isinstance(result, Duplicates)]

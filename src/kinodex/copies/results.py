@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kinodex.copies.groups import Kind
+from kinodex.copies.duplicates.groups import GroupKind
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Copy:
 class Duplicates:
     paths: list[str]
     keep: str
-    kind: Kind
+    kind: GroupKind
     reason: str
     """Why that one is kept."""
     drop: list[str]

@@ -10,7 +10,7 @@ from typing import Literal
 import xxhash
 
 from kinodex.errors import KinodexError
-from kinodex.indexing.scan import videos_below
+from kinodex.files.scan import videos_below
 
 Split = Literal["train", "validation", "test"]
 Span = tuple[float, float]

@@ -8,9 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kinodex.encoders import DEFAULT_MODEL, trained
-from kinodex.encoders.checkpoints import canonical_name
-from kinodex.encoders.model import towers_of
 from kinodex.errors import KinodexError
 from kinodex.evaluation import runs, text_video, video_video
 from kinodex.evaluation.datasets import Captioned, Copies, Split
@@ -18,9 +15,12 @@ from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.runs import Run
 from kinodex.evaluation.text_video import Pooling
 from kinodex.evaluation.workspace import Progress, Workspace
-from kinodex.media.fingerprint import sampled_digest
-from kinodex.media.places import PathLike, absolute
+from kinodex.files.hashes import sampled_digest
+from kinodex.files.storage import PathLike, absolute
 from kinodex.media.types import EffortName
+from kinodex.models import DEFAULT_MODEL, trained
+from kinodex.models.checkpoints import canonical_name
+from kinodex.models.model import towers_of
 from kinodex.text import counted, printable
 
 _NAMED = 5

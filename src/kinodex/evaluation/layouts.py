@@ -9,8 +9,8 @@ from kinodex.errors import KinodexError
 from kinodex.evaluation import public
 from kinodex.evaluation.datasets import Captioned, Copies, find_videos
 from kinodex.evaluation.own import read_own
-from kinodex.indexing.scan import videos_below
-from kinodex.media.places import PathLike
+from kinodex.files.scan import videos_below
+from kinodex.files.storage import PathLike
 from kinodex.text import read_text
 
 Reader = Callable[[Path], Captioned | Copies]

@@ -5,17 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from kinodex.encoders.cpu import unit
-from kinodex.encoders.model import Sentence
-from kinodex.encoders.tokenizer import tidy
+from kinodex.arrays import Floats
 from kinodex.evaluation import metrics
 from kinodex.evaluation.datasets import Caption, Captioned
 from kinodex.evaluation.metrics import DEPTHS, Flags, Numbers, Outcome
 from kinodex.evaluation.runs import DEPTH, Answer, Run
 from kinodex.evaluation.workspace import Workspace
-from kinodex.media.places import absolute
-from kinodex.media.types import Floats
+from kinodex.files.storage import absolute
 from kinodex.methods.scoring import query_weighted
+from kinodex.models.dual_encoder.tokenizer import tidy
+from kinodex.models.model import Sentence
+from kinodex.models.openvino.cpu import unit
 from kinodex.search.hits import Hit
 from kinodex.search.query import Query
 from kinodex.search.whole import rank_sentences, score_video

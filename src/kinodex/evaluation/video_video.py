@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image
 
 from kinodex import extras
-from kinodex.encoders.cpu import unit
+from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
 from kinodex.evaluation import metrics
 from kinodex.evaluation.datasets import Copies, Relevance
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.runs import Answer, Run
 from kinodex.evaluation.workspace import Workspace
-from kinodex.media.types import Floats
+from kinodex.models.openvino.cpu import unit
 
 _DEPTH = 1000
 _MOST_FRAMES = 64
@@ -70,7 +70,7 @@ def _summaries(workspace: Workspace, pass_ids: list[int], descriptor: Path | Non
     if descriptor is None:
         return {pass_id: unit(workspace.samples(pass_id).vector.mean(axis=0)) for pass_id in pass_ids}
     extras.require("torch", "run a DML model")
-    from kinodex.encoders.intermediate import TrainedDescriptor
+    from kinodex.models.descriptors import TrainedDescriptor
 
     describe, found = TrainedDescriptor.load(descriptor), {}
     for done, pass_id in enumerate(pass_ids):

@@ -14,17 +14,18 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
-from kinodex.encoders.cache import cache_folder
-from kinodex.encoders.cpu import usable_cores
-from kinodex.encoders.model import Model, Sentence, towers_of
-from kinodex.encoders.rescoring import MOST_TOKENS
+from kinodex.arrays import Floats, Pixels
+from kinodex.cores import usable_cores
 from kinodex.errors import UnreadableError
 from kinodex.evaluation.datasets import Span
-from kinodex.indexing.pool import QueryDecoder
+from kinodex.files.hashes import sampled_digest
+from kinodex.files.storage import PathLike, absolute
 from kinodex.library import Library
-from kinodex.media.fingerprint import sampled_digest
-from kinodex.media.places import PathLike, absolute
-from kinodex.media.types import EffortName, Floats, Pixels, ProtocolJob, Sample
+from kinodex.media.types import EffortName, ProtocolJob, Sample
+from kinodex.media.workers.query_decoder import QueryDecoder
+from kinodex.models.cache import cache_folder
+from kinodex.models.model import Model, Sentence, towers_of
+from kinodex.models.rescorers.rescoring import MOST_TOKENS
 from kinodex.search.searcher import Searcher
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
@@ -160,7 +161,7 @@ class Workspace:
     def _even_samples(self, clip: Clip, frames: int) -> list[Sample]:
         job = ProtocolJob(clip[0], self.model.card.framing, frames, clip[1])
         try:
-            return [sample for stretch in self._decoder.stretches(job) for sample in stretch.samples]
+            return [sample for chunk in self._decoder.chunks(job) for sample in chunk.samples]
         except UnreadableError as error:
             _log.warning("%s", printable(str(error)))
             return []

@@ -8,8 +8,8 @@ from pathlib import Path
 from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.export import sheet, tables
-from kinodex.export.files import new_file, taken
 from kinodex.export.selection import Cut, Selection, cuts_of
+from kinodex.files.writing import new_file, taken
 from kinodex.search.hits import Hit
 from kinodex.store import Store
 from kinodex.text import clock

@@ -13,10 +13,10 @@ import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from kinodex.errors import KinodexError
-from kinodex.export.files import new_file
 from kinodex.export.selection import Cut
-from kinodex.media import places
-from kinodex.media.source import open_video
+from kinodex.files import storage
+from kinodex.files.writing import new_file
+from kinodex.media.decoding.source import open_video
 from kinodex.media.types import Timing
 from kinodex.store import Store
 from kinodex.text import printable
@@ -125,7 +125,7 @@ def _clip(shot: _Shot, rate: float, kind: str) -> otio.schema.Clip:
         return TimeRange(RationalTime(first, rate), RationalTime(count, rate))
 
     video, name = shot.cut.video, _plain(os.path.basename(shot.cut.video.path))
-    url = _plain(video.path) if places.is_url(video.path) else Path(video.path).as_uri()
+    url = _plain(video.path) if storage.is_url(video.path) else Path(video.path).as_uri()
     shape = {"samplecharacteristics": {"width": str(video.width), "height": str(video.height)}}
     media = {"video": shape} | ({"audio": {"channelcount": "2"}} if shot.timing.has_sound else {})
     facts = {"fcp_xml": {"media": media} | _display(shot)}

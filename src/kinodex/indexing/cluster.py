@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from kinodex.encoders.model import Model, towers_of
 from kinodex.errors import KinodexError
+from kinodex.files.records import FileRecord
 from kinodex.indexing.indexer import Indexer
-from kinodex.indexing.pool import Pool
 from kinodex.indexing.writer import fresh_pictures
-from kinodex.media.types import Job, Stretch
-from kinodex.store.files import FileRecord
+from kinodex.media.types import Chunk, Job
+from kinodex.media.workers.pool import Pool
+from kinodex.models.model import Model, towers_of
 
 # Ray reports usage unless told otherwise before its import.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -111,12 +111,12 @@ def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[s
         while unfinished and (taken := pool.take(wait=True)):
             asked, answer = taken
             vectors = model.encode_clips([fresh_pictures(answer)])
-            if isinstance(answer, Stretch):
+            if isinstance(answer, Chunk):
                 # The writer needs to know which pictures were fresh, and not what they showed.
                 bare = (s if isinstance(s.pixels, int) else replace(s, pixels=s.pixels[:0]) for s in answer.samples)
                 answer = replace(answer, samples=list(bare))
             yield {"answer": [pickle.dumps((asked.path, number, answer, vectors)).hex()]}
-            number, unfinished = (number + 1, unfinished) if isinstance(answer, Stretch) else (0, unfinished - 1)
+            number, unfinished = (number + 1, unfinished) if isinstance(answer, Chunk) else (0, unfinished - 1)
     finally:
         if unfinished:
             # Its answers must not reach the next task.

@@ -2,10 +2,10 @@
 
 import os
 
-from kinodex.indexing.volumes import Volumes
-from kinodex.media.fingerprint import full_digest
+from kinodex.files.hashes import full_digest
+from kinodex.files.records import FileRecord
+from kinodex.files.volumes import Volumes
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 
 
 def recognise(store: Store, found: FileRecord, sampled_digest: bytes) -> int | None:

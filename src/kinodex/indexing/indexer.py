@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from kinodex.encoders.cpu import usable_cores
-from kinodex.encoders.model import Model
+from kinodex.arrays import Floats
+from kinodex.cores import usable_cores
+from kinodex.files.hashes import sampled_digest
+from kinodex.files.records import FileRecord
+from kinodex.files.scan import scan
+from kinodex.files.volumes import Volumes
 from kinodex.indexing.identity import recognise
-from kinodex.indexing.pool import Answer, Pool
 from kinodex.indexing.report import IndexReport
-from kinodex.indexing.scan import scan
 from kinodex.indexing.status import status_of
-from kinodex.indexing.volumes import Volumes
 from kinodex.indexing.writer import BEING_WRITTEN, Task, Writer, fresh_pictures, has_changed, refused
-from kinodex.media.fingerprint import sampled_digest
-from kinodex.media.types import EFFORTS, Effort, Floats, Job, Stretch
+from kinodex.media.types import EFFORTS, Chunk, Effort, Job
+from kinodex.media.workers.pool import Answer, Pool
+from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 from kinodex.store.videos import FROM_THUMBNAILS, Pass
 
 Batch = list[tuple[str, Answer]]
@@ -125,7 +126,7 @@ class Indexer:
     def write(self, answers: Batch, vectors: Floats) -> None:
         self._writer.write([(self._tasks[path], answer) for path, answer in answers], vectors)
         for path, answer in answers:
-            if not isinstance(answer, Stretch):
+            if not isinstance(answer, Chunk):
                 self._waiting.extendleft(reversed(self._twins.pop(self._tasks.pop(path).sampled_digest)))
         self._on_progress(self._report)
 
@@ -157,7 +158,7 @@ class Indexer:
         job = Job(record.path, self._effort or EFFORTS["balanced"], card.framing, even_frames=even_frames)
         if done and _is_thorough_enough(done, self._effort):
             effort = next(effort for effort in EFFORTS.values() if effort.rank == done.effort)
-            job = replace(job, effort=effort, stretches_done=done.stretches_done, seconds_done=done.seconds_done)
+            job = replace(job, effort=effort, chunks_done=done.chunks_done, seconds_done=done.seconds_done)
             return Task(record, job, digest, done.id, done.seconds_done)
         return Task(record, job, digest, None, 0.0)
 

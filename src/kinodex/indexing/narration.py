@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from kinodex.encoders.model import Model
 from kinodex.errors import KinodexError
+from kinodex.files.kinds import looks_like_video
+from kinodex.files.records import FileRecord
 from kinodex.indexing.report import IndexReport
-from kinodex.media.kinds import looks_like_video
 from kinodex.media.types import Cue
+from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 from kinodex.store.samples import SampleRows
 from kinodex.text import read_text
 
@@ -42,14 +42,14 @@ def narrate(
     store: Store, videos: Sequence[int], version: str, load: Callable[[], Describe], report: IndexReport
 ) -> Iterator[None]:
     """Caption what is not yet captioned with `version`, and yield after each commit."""
-    readings = {reading.video_id: reading for reading in store.readings.of_kind("narration")}
-    current = {video: reading for video, reading in readings.items() if reading.version in (version, _IMPORTED)}
+    text_tracks = {reading.video_id: reading for reading in store.text_tracks.of_kind("narration")}
+    current = {video: reading for video, reading in text_tracks.items() if reading.version in (version, _IMPORTED)}
     passes = store.videos.passes(store.encoder)
     todo = [v for v in videos if v in passes and passes[v].complete and not (v in current and current[v].complete)]
     if not todo:
         return
     report.begin_stage("Narrating", len(todo))
-    describe, reading_ids = load(), {video: reading.id for video, reading in current.items()}
+    describe, track_ids = load(), {video: reading.id for video, reading in current.items()}
     scenes = (
         scene
         for video in todo
@@ -60,9 +60,9 @@ def narrate(
         texts = describe([Image.open(io.BytesIO(store.samples.thumbnail(scene.sample_id).jpeg)) for scene in batch])
         with store.database.transaction():
             for (video, start, end, _, is_last), text in zip(batch, texts, strict=True):
-                if video not in reading_ids:
-                    reading_ids[video] = store.readings.begin(video, "narration", version=version)
-                store.readings.append(reading_ids[video], [Cue(start, end, text)], end, complete=is_last)
+                if video not in track_ids:
+                    track_ids[video] = store.text_tracks.begin(video, "narration", version=version)
+                store.text_tracks.append(track_ids[video], [Cue(start, end, text)], end, complete=is_last)
                 report.stage_done += is_last
         report.frames_captioned += len(batch)
         yield
@@ -113,19 +113,19 @@ def import_narration(store: Store, records: Sequence[FileRecord], narration: dic
         for name, (video_id,) in named.items():
             edges = np.linspace(0, store.videos.get(video_id).duration, len(narration[name]) + 1).tolist()
             cues = list(map(Cue, edges, edges[1:], narration[name]))
-            store.readings.append(store.readings.begin(video_id, "narration", version=_IMPORTED), cues, edges[-1])
+            store.text_tracks.append(store.text_tracks.begin(video_id, "narration", version=_IMPORTED), cues, edges[-1])
     return len(named)
 
 
 def encode_captions(store: Store, load_model: Callable[[], Model]) -> None:
     """Give each sample of a narrated video the vector of the caption of its time."""
-    for reading_id, pass_id in store.readings.lacking_captions(store.encoder):
-        cues, rows = store.readings.cues(reading_id), store.samples.of_pass(pass_id)
+    for track_id, pass_id in store.text_tracks.lacking_captions(store.encoder):
+        cues, rows = store.text_tracks.cues(track_id), store.samples.of_pass(pass_id)
         at = (np.searchsorted([cue.start_seconds for cue in cues], rows.time_seconds, side="right") - 1).clip(min=0)
         used, places = np.unique(at, return_inverse=True)
         vectors = load_model().encode_texts([cues[n].text for n in used])[places]
         with store.database.transaction():
-            store.readings.put_captions(rows.id.tolist(), [cues[n].id for n in at], vectors)
+            store.text_tracks.put_captions(rows.id.tolist(), [cues[n].id for n in at], vectors)
 
 
 def _video_name(path: str) -> str:

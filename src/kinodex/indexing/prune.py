@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from kinodex.files.records import FileRecord
+from kinodex.files.volumes import Volumes
 from kinodex.indexing.report import FileStatus
 from kinodex.indexing.status import status_of
-from kinodex.indexing.volumes import Volumes
 from kinodex.indexing.words import update_names
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 
 
 def forgettable(store: Store, folders: Sequence[str], *, unplugged: bool) -> dict[FileRecord, FileStatus]:

@@ -4,11 +4,11 @@ import io
 
 from PIL import Image
 
-from kinodex.encoders.model import Model
-from kinodex.indexing.volumes import Volumes
+from kinodex.files.volumes import Volumes
 from kinodex.media.pictures import model_input, shown_aspect
 from kinodex.media.types import Sample
 from kinodex.methods.scoring import hubness
+from kinodex.models.model import Model
 from kinodex.store import Store
 from kinodex.store.videos import FROM_THUMBNAILS, Pass
 

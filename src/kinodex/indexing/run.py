@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 
 from kinodex import extras
-from kinodex.encoders import DEFAULT_MODEL, DEFAULT_PROMPT, PROMPTS, checkpoints
-from kinodex.encoders.model import Model
 from kinodex.errors import KinodexError
+from kinodex.files import storage
 from kinodex.indexing import narration, reencode, transcripts, words
 from kinodex.indexing.indexer import Indexer, pending_files
 from kinodex.indexing.report import IndexReport
-from kinodex.media import places
 from kinodex.media.types import Effort
+from kinodex.models import DEFAULT_MODEL, DEFAULT_PROMPT, PROMPTS, checkpoints
+from kinodex.models.model import Model
 from kinodex.store import Store
 
 _log = logging.getLogger(__name__)
@@ -122,16 +122,16 @@ def _encode(
 
 
 def _known_roots(store: Store) -> list[str]:
-    return [root for root in store.files.roots() if places.exists(root)]
+    return [root for root in store.files.roots() if storage.exists(root)]
 
 
 def _listener(name: str) -> transcripts.Listen:
-    from kinodex.encoders.speech import Listener
+    from kinodex.models.speech import Listener
 
     return Listener(name)
 
 
 def _captioner(options: Options) -> narration.Describe:
-    from kinodex.encoders.captioner import Captioner
+    from kinodex.models.captioner import Captioner
 
     return Captioner(options.captioner or "", options.prompt)

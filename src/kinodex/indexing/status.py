@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from kinodex.files.records import FileRecord
+from kinodex.files.volumes import Presence, Volumes
 from kinodex.indexing.report import FileStatus
-from kinodex.indexing.volumes import Presence, Volumes
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 from kinodex.store.videos import Pass
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import watchfiles
 
-from kinodex.media.kinds import looks_like_video
+from kinodex.files.kinds import looks_like_video
 
 # Network shares and returning drives send no events, so there is a scan this often regardless.
 _RESCAN_SECONDS = 60.0

@@ -4,28 +4,27 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kinodex.errors import UnreadableError
-from kinodex.indexing.pool import reason_for
+from kinodex.errors import UnreadableError, reason_for
+from kinodex.files import storage
+from kinodex.files.kinds import SUBTITLE_SUFFIXES, looks_like_video, suffix_of
+from kinodex.files.records import FileRecord
 from kinodex.indexing.report import FileStatus, IndexReport
-from kinodex.media import places
-from kinodex.media.kinds import SUBTITLE_SUFFIXES, looks_like_video, suffix_of
 from kinodex.media.types import Cue
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 
 
 def update_names(store: Store) -> None:
     """A name starts at the folder that the user gave, since the ones above it say nothing of the video."""
-    stale, unnamed = store.readings.stale_names(), store.files.unnamed()
+    stale, unnamed = store.text_tracks.stale_names(), store.files.unnamed()
     if not (stale or unnamed):
         return
     with store.database.transaction():
-        for reading_id in stale:
-            store.readings.remove(reading_id)
+        for track_id in stale:
+            store.text_tracks.remove(track_id)
         for record in unnamed:
             assert record.video_id
             name = os.path.splitext(record.path.removeprefix(os.path.dirname(record.root)))[0].lstrip(os.sep)
-            store.readings.append(store.readings.begin(record.video_id, "name", record.path), [Cue(0, 0, name)])
+            store.text_tracks.append(store.text_tracks.begin(record.video_id, "name", record.path), [Cue(0, 0, name)])
 
 
 def update_sidecars(store: Store, records: Sequence[FileRecord], report: IndexReport) -> None:
@@ -34,7 +33,7 @@ def update_sidecars(store: Store, records: Sequence[FileRecord], report: IndexRe
         if record.video_id:
             folder, name = os.path.split(record.path)
             folders[folder][name] = record.video_id
-    known = {(each.video_id, each.source): each for each in store.readings.of_kind("subtitles") if each.version}
+    known = {(each.video_id, each.source): each for each in store.text_tracks.of_kind("subtitles") if each.version}
     seen = set()
     for folder, videos in folders.items():
         try:
@@ -52,12 +51,12 @@ def update_sidecars(store: Store, records: Sequence[FileRecord], report: IndexRe
             # Deleted, or left behind by a move. One on a drive that is unplugged stays.
             if (video_id, os.path.dirname(path)) in seen or os.path.dirname(path) not in homes:
                 with store.database.transaction():
-                    store.readings.remove(reading.id)
+                    store.text_tracks.remove(reading.id)
 
 
 def _sidecars(folder: str, videos: dict[str, int]) -> Iterator[tuple[int, str, str]]:
     """`film.srt`, `film.en.srt` and `film.mp4.srt` belong to `film.mp4`, unless there is a `film.en.mp4`."""
-    names = places.names_in(folder)
+    names = storage.names_in(folder)
     subtitles = [name for name in names if suffix_of(name) in SUBTITLE_SUFFIXES]
     owners = defaultdict(list)
     for name in (name for name in names if name in videos or looks_like_video(name)) if subtitles else ():
@@ -69,8 +68,8 @@ def _sidecars(folder: str, videos: dict[str, int]) -> Iterator[tuple[int, str, s
             stem = stem.rpartition(".")[0]
         for video_id in {videos[owner] for owner in owners.get(stem, []) if owner in videos}:
             path = os.path.join(folder, name)
-            if places.is_file(path):
-                yield video_id, path, "{} {}".format(*places.stamp(path))
+            if storage.is_file(path):
+                yield video_id, path, "{} {}".format(*storage.stamp(path))
 
 
 def _read(store: Store, video_id: int, path: str, version: str, report: IndexReport) -> None:
@@ -84,5 +83,5 @@ def _read(store: Store, video_id: int, path: str, version: str, report: IndexRep
             return
         cues = []
     with store.database.transaction():
-        store.readings.append(store.readings.begin(video_id, "subtitles", path, version), cues)
+        store.text_tracks.append(store.text_tracks.begin(video_id, "subtitles", path, version), cues)
     report.subtitle_files += bool(cues)

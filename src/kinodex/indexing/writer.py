@@ -1,20 +1,21 @@
-"""Commits what the workers send, a stretch at a time."""
+"""Commits what the workers send, a chunk at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinodex.encoders.model import Model
-from kinodex.errors import UnsuitableError
-from kinodex.indexing.pool import Answer, reason_for
+from kinodex.arrays import Floats
+from kinodex.errors import UnsuitableError, reason_for
+from kinodex.files import storage
+from kinodex.files.records import FileRecord
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
-from kinodex.media import places
-from kinodex.media.types import Ending, Floats, Job, Stretch
+from kinodex.media.types import Chunk, Ending, Job
+from kinodex.media.workers.pool import Answer
 from kinodex.methods.scoring import hubness
+from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.files import FileRecord
 
 BEING_WRITTEN = "still being written; it is indexed once it stops changing"
 
@@ -32,15 +33,15 @@ class Task:
 
 
 def fresh_pictures(answer: Answer) -> list[np.ndarray]:
-    samples = answer.samples if isinstance(answer, Stretch) else []
+    samples = answer.samples if isinstance(answer, Chunk) else []
     return [sample.pixels for sample in samples if not isinstance(sample.pixels, int)]
 
 
-def vectors_of(stretch: Stretch, fresh: Floats) -> Floats:
+def vectors_of(chunk: Chunk, fresh: Floats) -> Floats:
     """A vector for each sample, given those of its `fresh_pictures`."""
     rows: list[int] = []
     unused = iter(range(len(fresh)))
-    for sample in stretch.samples:
+    for sample in chunk.samples:
         rows.append(rows[sample.pixels] if isinstance(sample.pixels, int) else next(unused))
     return fresh[rows]
 
@@ -55,26 +56,26 @@ class Writer:
         shares = np.split(vectors, np.cumsum([len(fresh_pictures(answer)) for _, answer in answers]))
         with self._store.database.transaction():
             for (task, answer), fresh in zip(answers, shares, strict=False):
-                if isinstance(answer, Stretch):
+                if isinstance(answer, Chunk):
                     self._add(task, answer, vectors_of(answer, fresh))
                 elif isinstance(answer, Ending | Exception):
                     self._finish(task, answer)
 
-    def _add(self, task: Task, stretch: Stretch, vectors: Floats) -> None:
+    def _add(self, task: Task, chunk: Chunk, vectors: Floats) -> None:
         store, size = self._store, task.record.stamp.size
         if task.pass_id is None:
-            video_id = task.record.video_id or store.videos.add(size, task.sampled_digest, stretch.info)
+            video_id = task.record.video_id or store.videos.add(size, task.sampled_digest, chunk.info)
             task.record = task.record._replace(video_id=video_id)
             store.files.put(task.record)
             task.pass_id = store.videos.begin_pass(video_id, self._model.card.fingerprint, task.job.effort.rank)
-        if stretch.samples:
-            store.samples.append(task.pass_id, stretch.samples, vectors, hubness(vectors, self._model.bank))
-            store.samples.append_signatures(task.pass_id, task.seconds_done, stretch.end_seconds, stretch.signatures)
-        store.videos.advance_pass(task.pass_id, stretch.end_seconds)
-        self._report.footage_seconds += stretch.end_seconds - task.seconds_done
-        task.seconds_done = stretch.end_seconds
-        if expected := stretch.info.expected_seconds:
-            self._count_bytes(task, int(size * min(stretch.end_seconds / expected, 1)))
+        if chunk.samples:
+            store.samples.append(task.pass_id, chunk.samples, vectors, hubness(vectors, self._model.bank))
+            store.samples.append_signatures(task.pass_id, task.seconds_done, chunk.end_seconds, chunk.signatures)
+        store.videos.advance_pass(task.pass_id, chunk.end_seconds)
+        self._report.footage_seconds += chunk.end_seconds - task.seconds_done
+        task.seconds_done = chunk.end_seconds
+        if expected := chunk.info.expected_seconds:
+            self._count_bytes(task, int(size * min(chunk.end_seconds / expected, 1)))
 
     def _finish(self, task: Task, answer: Ending | Exception) -> None:
         store, record = self._store, task.record
@@ -93,7 +94,9 @@ class Writer:
             if isinstance(answer, Ending):
                 store.videos.finish_pass(task.pass_id, answer.problem, answer.digest)
                 for track, cues in enumerate(answer.subtitles):
-                    store.readings.append(store.readings.begin(record.video_id or 0, "subtitles", str(track)), cues)
+                    store.text_tracks.append(
+                        store.text_tracks.begin(record.video_id or 0, "subtitles", str(track)), cues
+                    )
             else:
                 store.videos.finish_pass(task.pass_id, f"read up to {task.seconds_done:.1f} s: {answer}")
             self._report.indexed += 1
@@ -128,6 +131,6 @@ def refused(record: FileRecord, error: Exception) -> FileRecord:
 
 def has_changed(record: FileRecord) -> bool:
     try:
-        return places.stamp(record.path) != record.stamp[:2]
+        return storage.stamp(record.path) != record.stamp[:2]
     except OSError:
         return False

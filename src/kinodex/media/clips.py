@@ -16,11 +16,11 @@ from av.video.reformatter import ColorRange, Colorspace
 from av.video.stream import VideoStream
 
 from kinodex.errors import UnreadableError
-from kinodex.media.display import HDR_TRANSFERS, Display, to_standard_range
-from kinodex.media.frames import decode_runs
-from kinodex.media.packets import PacketReader, Run
-from kinodex.media.sound import timed_sound
-from kinodex.media.source import Source, open_video
+from kinodex.media.decoding.display import HDR_TRANSFERS, Display, to_standard_range
+from kinodex.media.decoding.frames import decode_gops
+from kinodex.media.decoding.packets import Gop, PacketReader
+from kinodex.media.decoding.sound import timed_sound
+from kinodex.media.decoding.source import Source, open_video
 
 _TICK = Fraction(1, 120_000)
 _SOUND_RATE = 48_000
@@ -65,12 +65,12 @@ def _frames(source: Source, start: float, end: float) -> Iterator[tuple[float, V
     # Seeking is not to be trusted where the clock may restart, and reading without decoding is quick.
     reader = PacketReader(source, None if source.clock_may_jump or start < 1 else (start, end + _REORDERING_SECONDS))
 
-    def is_wanted(run: Run) -> bool:
-        return run.end_seconds > start
+    def is_wanted(gop: Gop) -> bool:
+        return gop.end_seconds > start
 
     latest: VideoFrame | None = None
     given: float | None = None
-    for seconds, frame in decode_runs(source, reader, is_wanted, threads=0):
+    for seconds, frame in decode_gops(source, reader, is_wanted, threads=0):
         if latest is not None and given is None and seconds > start + 3 * half:
             yield (given := start + half), latest
         if seconds >= end:

@@ -6,8 +6,9 @@ import os
 import numpy as np
 from PIL import Image, ImageOps
 
+from kinodex.arrays import Pixels
 from kinodex.errors import UnreadableError
-from kinodex.media.types import Box, Framing, Pixels
+from kinodex.media.types import Box, Framing
 
 THUMBNAIL_SIDE = 224
 _THUMBNAIL_BYTES = 8000

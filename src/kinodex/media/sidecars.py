@@ -4,16 +4,16 @@ import charset_normalizer
 import pysubs2
 
 from kinodex.errors import UnreadableError
-from kinodex.media import places
+from kinodex.files import storage
 from kinodex.media.types import Cue
 
 MAX_SUBTITLE_BYTES = 32 * 2**20
 
 
 def read_subtitles(path: str) -> list[Cue]:
-    if places.stamp(path)[0] > MAX_SUBTITLE_BYTES:
+    if storage.stamp(path)[0] > MAX_SUBTITLE_BYTES:
         raise UnreadableError(f"subtitles past the limit of {MAX_SUBTITLE_BYTES // 2**20} MB")
-    with places.open_file(path) as file:
+    with storage.open_file(path) as file:
         text = str(charset_normalizer.from_bytes(file.read()).best() or "")
     try:
         events = pysubs2.SSAFile.from_string(text.replace("\r\n", "\n").replace("\r", "\n"))

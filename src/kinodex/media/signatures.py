@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.media.types import SIGNATURE_SIDE, Floats, Pixels
+from kinodex.arrays import Floats, Pixels
+from kinodex.media.types import SIGNATURE_SIDE
 
 _CELLS = SIGNATURE_SIDE**2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
-Floats = NDArray[np.float32]
+from kinodex.arrays import Floats, Pixels
+
 EffortName = Literal["fast", "balanced", "thorough"]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the upright frame."""
@@ -15,7 +15,7 @@ Box = tuple[float, float, float, float]
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_DURATION_SECONDS = 7 * 24 * 3600
 SIGNATURE_SIDE = 16
-FILM_SIDE = 128
+GREY_SIDE = 128
 SOUND_RATE = 16_000
 
 
@@ -54,25 +54,25 @@ class Framing:
 
 @dataclass(frozen=True)
 class Job:
-    """A file to sample, from the end of the stretches that are already stored."""
+    """A file to sample, from the end of the chunks that are already stored."""
 
     path: str
     effort: Effort
     framing: Framing
     threads: int = 1
-    stretches_done: int = 0
+    chunks_done: int = 0
     seconds_done: float = 0.0
     span: tuple[float, float] | None = None
     """Read only about these seconds. Unless it is a copy query too, that gives their signatures alone."""
     as_copy_query: bool = False
-    """Whether to keep what matching a copy needs: the stretch's `film` and each sample's `picture`."""
+    """Whether to keep what matching a copy needs: the chunk's `greys` and each sample's `picture`."""
     even_frames: int | None = None
-    """Space samples evenly, and give each stretch a multiple of this many, for a model that was trained so."""
+    """Space samples evenly, and give each chunk a multiple of this many, for a model that was trained so."""
 
 
 @dataclass(frozen=True)
 class ProtocolJob:
-    """The papers' sampling: a frame a second, thinned evenly to `frames`. It is answered by one stretch."""
+    """The papers' sampling: a frame a second, thinned evenly to `frames`. It is answered by one chunk."""
 
     path: str
     framing: Framing
@@ -137,13 +137,13 @@ class Sample:
     box: Box
     thumbnail: bytes
     pixels: Pixels | int
-    """The model's input [side, side, 3], or the position in the stretch of an earlier sample that it repeats."""
+    """The model's input [side, side, 3], or the position in the chunk of an earlier sample that it repeats."""
     picture: Pixels | None = None
     """The whole frame [height, width, 3], in any shape of pixel."""
 
 
 @dataclass(frozen=True)
-class Film:
+class GreyFrames:
     """Small grey copies [frames, side, side] of whole frames, and their times."""
 
     seconds: NDArray[np.float64]
@@ -151,14 +151,14 @@ class Film:
 
 
 @dataclass
-class Stretch:
+class Chunk:
     """The samples of about half a minute of video: the unit that is committed."""
 
     info: VideoInfo
     end_seconds: float
     samples: list[Sample] = field(default_factory=list)
     signatures: bytes = b""
-    film: Film | None = None
+    greys: GreyFrames | None = None
 
 
 class Cue(NamedTuple):

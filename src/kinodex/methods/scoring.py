@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from kinodex.arrays import Floats
 
 TEMPERATURE = 0.045
 HUBNESS_WEIGHT = 0.5

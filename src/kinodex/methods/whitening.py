@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from kinodex.arrays import Floats
 
 # Directions weaker than this share of the mean variance are mostly noise, and are not blown up.
 _RIDGE = 1.0

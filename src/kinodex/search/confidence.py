@@ -2,8 +2,8 @@
 
 from statistics import NormalDist
 
-from kinodex.encoders.model import Model
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
+from kinodex.models.model import Model
 from kinodex.search.query import Query
 
 _SAME_SUBJECT = 0.75

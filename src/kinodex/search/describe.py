@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from kinodex.encoders.model import Model
+from kinodex.files import storage
+from kinodex.files.volumes import is_current
 from kinodex.indexing.narration import scene_spans
-from kinodex.indexing.volumes import is_current
-from kinodex.media import places
+from kinodex.models.model import Model
 from kinodex.search.query import Query
 from kinodex.search.whole import rank_sentences
 from kinodex.store import Store
@@ -50,8 +50,8 @@ def stored_video(store: Store, path: str, wanted: set[str]) -> tuple[int, Sample
     for record in store.files.at(path):
         done = store.videos.pass_over(record.video_id or 0, store.encoder)
         if done and done.complete:
-            held = {reading.kind for reading in store.readings.of_video(done.video_id) if reading.complete}
-            if not places.exists(path) or (is_current(record) and wanted <= held):
+            held = {reading.kind for reading in store.text_tracks.of_video(done.video_id) if reading.complete}
+            if not storage.exists(path) or (is_current(record) and wanted <= held):
                 return done.video_id, store.samples.of_pass(done.id)
     return None
 
@@ -66,7 +66,7 @@ def profile(store: Store, video_id: int, query: Query | None) -> list[Step]:
 
 
 def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> list[Passage]:
-    captions = store.readings.captions(rows.id.tolist())
+    captions = store.text_tracks.captions(rows.id.tolist())
     passages: list[Passage] = []
     for first, stop, typical in scene_spans(rows):
         labels = [model.thing_names[at] for at in np.argsort(-model.things @ rows.vector[typical])[:_LABELS]]
@@ -76,9 +76,9 @@ def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> lis
         if passages and (passages[-1].text, passages[-1].end) == (text, start):
             start = passages.pop().start
         passages.append(Passage(start, end, "picture", text, labels, sample_id))
-    for reading in store.readings.of_video(video_id):
+    for reading in store.text_tracks.of_video(video_id):
         if reading.kind == "speech" or reading.kind == "subtitles":
-            for cue in store.readings.cues(reading.id):
+            for cue in store.text_tracks.cues(reading.id):
                 passages.append(
                     Passage(round(cue.start_seconds, 3), round(cue.end_seconds, 3), reading.kind, cue.text, [], None)
                 )

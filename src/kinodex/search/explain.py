@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kinodex.encoders.model import Model
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.methods.scoring import TEMPERATURE
+from kinodex.models.model import Model
 from kinodex.search.hits import Explanation, FrameShare, TermShare
 from kinodex.search.moments import Moment
 from kinodex.search.query import Query
@@ -26,7 +26,7 @@ class Explainer:
         cosines = rows.vector @ direction
         weights = np.exp((cosines - cosines.max()) / TEMPERATURE)
         weights /= weights.sum()
-        captions, frames = self._store.readings.captions(rows.id.tolist()), []
+        captions, frames = self._store.text_tracks.captions(rows.id.tolist()), []
         for at, sample_id in enumerate(rows.id.tolist()):
             text, vector = captions.get(sample_id, (None, None))
             figures = round(float(rows.time_seconds[at]), 3), round(float(weights[at]), 3), round(float(cosines[at]), 4)

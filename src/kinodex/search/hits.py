@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kinodex.errors import NotFoundError
-from kinodex.indexing.volumes import Volumes, is_current
+from kinodex.files.volumes import Volumes, is_current
 from kinodex.store import Store
 
 Source = Literal["picture", "speech", "subtitles", "name"]

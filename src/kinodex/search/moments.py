@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.methods.scoring import query_weighted
 from kinodex.search.windows import REACH, Windows
 from kinodex.store.samples import SampleRows

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from kinodex.encoders.cpu import unit
-from kinodex.encoders.model import Model, Sentence
-from kinodex.encoders.tokenizer import tidy
+from kinodex.arrays import Floats
 from kinodex.errors import KinodexError, UnsuitableError
-from kinodex.indexing.pool import QueryDecoder
 from kinodex.indexing.writer import fresh_pictures, vectors_of
 from kinodex.media import pictures
-from kinodex.media.types import EFFORTS, Floats, Job
+from kinodex.media.types import EFFORTS, Job
+from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.methods.scoring import HUBNESS_WEIGHT
+from kinodex.models.dual_encoder.tokenizer import tidy
+from kinodex.models.model import Model, Sentence
+from kinodex.models.openvino.cpu import unit
 from kinodex.search.words import unquoted
 from kinodex.store.samples import SampleRows
 
@@ -92,9 +93,9 @@ def encode_query(
 def _encode_clip(model: Model, decoder: QueryDecoder, path: str) -> Floats:
     """The mean of its samples, each weighted by how long it lasts."""
     total = np.zeros_like(model.bank[0])
-    for stretch in decoder.stretches(Job(path, EFFORTS["balanced"], model.card.framing)):
-        vectors = vectors_of(stretch, model.encode_clips([fresh_pictures(stretch)]))
-        total += np.array([sample.end_seconds - sample.start_seconds for sample in stretch.samples]) @ vectors
+    for chunk in decoder.chunks(Job(path, EFFORTS["balanced"], model.card.framing)):
+        vectors = vectors_of(chunk, model.encode_clips([fresh_pictures(chunk)]))
+        total += np.array([sample.end_seconds - sample.start_seconds for sample in chunk.samples]) @ vectors
     if not total.any():
         raise UnsuitableError(f"Every frame of {path} is blank. Give a clip that shows something.")
     return unit(total)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinodex.encoders.model import Sentence
-from kinodex.encoders.rescoring import ExportedRescorer, Window
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
+from kinodex.models.model import Sentence
+from kinodex.models.rescorers.rescoring import ExportedRescorer, Window
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
 
@@ -14,7 +14,7 @@ SHORTLIST = 16
 
 
 def window_of(store: Store, rows: SampleRows) -> Window:
-    captions = store.readings.captions(rows.id.tolist())
+    captions = store.text_tracks.captions(rows.id.tolist())
     narrated = len(captions) == len(rows)
     return Window(rows.vector, np.array([captions[at].vector for at in rows.id.tolist()]) if narrated else None)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinodex.encoders.model import Model
-from kinodex.indexing.volumes import Volumes
+from kinodex.files.volumes import Volumes
+from kinodex.models.model import Model
 from kinodex.search import rescoring
 from kinodex.search.blending import Found, blend
 from kinodex.search.confidence import Judge
@@ -51,7 +51,9 @@ class Searcher:
 
     def _words(self, query: Query, scope: Scope, k: int, judge: Judge) -> Iterator[Found]:
         passes = self.index.passes(scope)
-        said, named = Words(self.store.readings, query.text or "", None if scope == Scope() else list(passes), k).find()
+        said, named = Words(
+            self.store.text_tracks, query.text or "", None if scope == Scope() else list(passes), k
+        ).find()
         for place in (place for place in said if place.video_id in passes):
             if moment := self._moment_at(query, passes[place.video_id], place):
                 source: Source = "speech" if place.kind == "speech" else "subtitles"

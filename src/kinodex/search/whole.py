@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.encoders.model import Model, Sentence
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.methods.scoring import HUBNESS_WEIGHT, query_weighted
+from kinodex.models.model import Model, Sentence
 from kinodex.search import rescoring
 from kinodex.search.windows import REACH
 from kinodex.store import Store

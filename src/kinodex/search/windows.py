@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.search.query import Query
 from kinodex.store.samples import Ids, SampleRows, Samples
 

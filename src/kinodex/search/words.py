@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import Stemmer
 
-from kinodex.store.readings import LONGEST_PHRASE, PAUSE_SECONDS, Kind, Readings, StoredCue
+from kinodex.store.text_tracks import LONGEST_PHRASE, PAUSE_SECONDS, Kind, StoredCue, TextTracks
 from kinodex.text import name_terms, terms
 
 # An inch mark, which follows a digit or letter, opens nothing.
@@ -48,9 +48,9 @@ class _Word(NamedTuple):
 class Words:
     """The words of one query. `videos` keeps to some, where None stands for all."""
 
-    def __init__(self, readings: Readings, text: str, videos: Sequence[int] | None, k: int) -> None:
-        self._readings, self._videos, self._k = readings, videos, k
-        self._reading = cache(readings.get)
+    def __init__(self, text_tracks: TextTracks, text: str, videos: Sequence[int] | None, k: int) -> None:
+        self._text_tracks, self._videos, self._k = text_tracks, videos, k
+        self._reading = cache(text_tracks.get)
         self._stem = Stemmer.Stemmer("porter").stemWords
         self._terms = terms(text)[:_MOST_TERMS]
         self._content = [term for term in self._terms if term not in _COMMON] or self._terms
@@ -72,14 +72,14 @@ class Words:
         allowed = None if self._videos is None else set(self._videos)
         return {
             video_id: name
-            for video_id, name in self._readings.named(phrases)
+            for video_id, name in self._text_tracks.named(phrases)
             if (allowed is None or video_id in allowed) and (not exactly or any(_places(phrases[0], name_terms(name))))
         }
 
     def _exactly(self, phrase: list[str]) -> Iterator[Said]:
         # With several phrases, a video must not be lost for want of its place in one list.
         limit = max(_QUOTED_CANDIDATES, 4 * self._k) * (1 if len(self.quoted) == 1 else 25)
-        for cue in self._readings.spoken([phrase], limit, self._videos):
+        for cue in self._text_tracks.spoken([phrase], limit, self._videos):
             words = self._words_from(cue, len(phrase))
             for first, last in _places(phrase, [word.term for word in words]):
                 if words[first].cue == cue:
@@ -89,7 +89,7 @@ class Words:
         wanted, weights = self._stem(self._terms), [_COMMON_WEIGHT if t in _COMMON else 1.0 for t in self._terms]
         content, reach, found = set(self._stem(self._content)), len(wanted) + _SLACK, []
         phrases = [[term] for term in self._content]
-        for cue in self._readings.spoken(phrases, max(_CANDIDATES, 4 * self._k), self._videos):
+        for cue in self._text_tracks.spoken(phrases, max(_CANDIDATES, 4 * self._k), self._videos):
             words = self._words_from(cue, reach)
             stems, best = self._stem([word.term for word in words]), None
             for first in (at for at, word in enumerate(words) if word.cue == cue and stems[at] in wanted):
@@ -109,7 +109,7 @@ class Words:
 
     def _words_from(self, first: StoredCue, beyond: int) -> list[_Word]:
         """Those of a cue, and at least `beyond` more if speech goes on. Each is timed by its place in its cue."""
-        following = self._readings.cues(first.reading_id, first.start_seconds, max(beyond, LONGEST_PHRASE) + _SLACK)
+        following = self._text_tracks.cues(first.track_id, first.start_seconds, max(beyond, LONGEST_PHRASE) + _SLACK)
         words: list[_Word] = []
         for cue in [first, *(cue for cue in following if cue.id > first.id)]:
             if words and (beyond <= 0 or cue.start_seconds - words[-1].cue.end_seconds > PAUSE_SECONDS):
@@ -120,7 +120,7 @@ class Words:
         return words
 
     def _said(self, words: list[_Word], share: float, is_phrase: bool) -> Said:
-        cues, reading = list(dict.fromkeys(word.cue for word in words)), self._reading(words[0].cue.reading_id)
+        cues, reading = list(dict.fromkeys(word.cue for word in words)), self._reading(words[0].cue.track_id)
         times = words[0].start_seconds, cues[-1].end_seconds
         return Said(reading.video_id, reading.kind, *times, " ".join(cue.text for cue in cues), share, is_phrase)
 

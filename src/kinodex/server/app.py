@@ -21,10 +21,10 @@ from starlette.staticfiles import StaticFiles
 
 from kinodex.errors import KinodexError
 from kinodex.library import Library
-from kinodex.server import finding, footage, keeping
 from kinodex.server.guard import Guard, is_loopback
 from kinodex.server.jobs import Jobs
 from kinodex.server.replies import explain_error
+from kinodex.server.routes import ROUTERS
 
 _PAGE = Path(__file__).with_name("page")
 _LEAST_TOKEN_LENGTH = 16
@@ -54,8 +54,8 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.library, app.state.jobs, app.state.instance = library, Jobs(library), secrets.token_hex(4)
-    for routes in (finding, keeping, footage):
-        app.include_router(routes.router, prefix="/api/v1")
+    for router in ROUTERS:
+        app.include_router(router, prefix="/api/v1")
     for kind in (KinodexError, RequestValidationError):
         app.add_exception_handler(kind, explain_error)
     app.router.routes.append(Route("/", lambda _: FileResponse(_PAGE / "index.html")))

@@ -11,8 +11,8 @@ from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from kinodex.errors import KinodexError
+from kinodex.files import storage
 from kinodex.library import Library
-from kinodex.media import places
 from kinodex.server import guard
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
@@ -58,6 +58,6 @@ Upload = Annotated[str, Depends(_upload, scope="function")]
 def local_or_known(library: Library, paths: Iterable[str]) -> list[str]:
     """A request must not send the server, and its credentials, to a URL that its user never named."""
     for path in (paths := list(paths)):
-        if places.is_url(path) and not (path.isprintable() and library.store.files.any_below(path.rstrip("/"))):
+        if storage.is_url(path) and not (path.isprintable() and library.store.files.any_below(path.rstrip("/"))):
             raise KinodexError("A new URL is taken only on the command line: kinodex index URL.")
     return paths

@@ -9,8 +9,8 @@ from kinodex.errors import KinodexError
 from kinodex.store import compressed
 from kinodex.store.database import Database
 from kinodex.store.files import Files
-from kinodex.store.readings import Readings
 from kinodex.store.samples import Samples
+from kinodex.store.text_tracks import TextTracks
 from kinodex.store.videos import Videos
 
 _CACHE_SECONDS = 60.0
@@ -22,7 +22,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.database = Database(folder)
         self.files, self.videos, self.samples = Files(self.database), Videos(self.database), Samples(self.database)
-        self.readings = Readings(self.database)
+        self.text_tracks = TextTracks(self.database)
 
     @property
     def model_name(self) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.store.samples import Ids, SampleRows, Samples
 
 # Below this many vectors exact search is as quick, even counting the time to read them.

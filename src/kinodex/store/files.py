@@ -2,42 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
+from kinodex.files.records import FileRecord, Stamp
 from kinodex.store.database import Database
-
-
-class Stamp(NamedTuple):
-    """What the file system says of a file. While it stays the same, the file is not read again."""
-
-    size: int
-    mtime_ns: int
-    ctime_ns: int
-    inode: str
-
-    def untouched_since(self, other: "Stamp") -> bool:
-        """Inodes are left out: FAT and network drives make them up anew at each mount."""
-        return self[:3] == other[:3]
-
-    def same_content_as(self, other: "Stamp") -> bool:
-        """The part that a move, a remount or a change of owner leaves alone."""
-        return self[:2] == other[:2]
-
-
-class FileRecord(NamedTuple):
-    path: str
-    volume: str
-    """Tells one drive from another that is mounted in the same place."""
-    mount: str
-    root: str
-    """The file or folder that the user named."""
-    stamp: Stamp
-    video_id: int | None = None
-    state: Literal["skipped", "failed"] | None = None
-    reason: str | None = None
-    try_again: bool = False
-    """Whether the trouble may pass without a change to the file."""
-
 
 _COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again"
 _FOLDERS_AT_ONCE = 5000
@@ -86,7 +54,9 @@ class Files:
 
     def unnamed(self) -> list[FileRecord]:
         """Those whose names are not yet in the full-text index."""
-        named = "SELECT 1 FROM readings WHERE readings.video_id = files.video_id AND kind = 'name' AND source = path"
+        named = (
+            "SELECT 1 FROM text_tracks WHERE text_tracks.video_id = files.video_id AND kind = 'name' AND source = path"
+        )
         return self._select(f"video_id IS NOT NULL AND NOT EXISTS ({named})")
 
     def roots(self) -> list[str]:

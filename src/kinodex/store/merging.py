@@ -84,17 +84,19 @@ def _same_video(into: Store, other: Store, video_id: int) -> tuple[int, bool]:
 
 
 def _merge_video(into: Store, other: Store, theirs: int, ours: int) -> None:
-    """The fuller of two passes is kept, and of two readings. A narration's vectors go with its cues and its pass."""
-    held = {(reading.kind, reading.source): reading for reading in into.readings.of_video(ours)}
+    """The fuller of two passes is kept, and of two text_tracks. A narration's vectors go with its cues and its pass."""
+    held = {(reading.kind, reading.source): reading for reading in into.text_tracks.of_video(ours)}
     cue_ids: dict[int, int] = {}
-    for reading in other.readings.of_video(theirs):
+    for reading in other.text_tracks.of_video(theirs):
         if (here := held.get((reading.kind, reading.source))) is None or here.complete < reading.complete:
             cues, new = (
-                other.readings.cues(reading.id),
-                into.readings.begin(ours, reading.kind, reading.source, reading.version),
+                other.text_tracks.cues(reading.id),
+                into.text_tracks.begin(ours, reading.kind, reading.source, reading.version),
             )
-            into.readings.append(new, [Cue(*cue[2:]) for cue in cues], reading.seconds_done, complete=reading.complete)
-            cue_ids |= {old.id: copy.id for old, copy in zip(cues, into.readings.cues(new), strict=True)}
+            into.text_tracks.append(
+                new, [Cue(*cue[2:]) for cue in cues], reading.seconds_done, complete=reading.complete
+            )
+            cue_ids |= {old.id: copy.id for old, copy in zip(cues, into.text_tracks.cues(new), strict=True)}
     done, here_done = other.videos.pass_over(theirs, other.encoder), into.videos.pass_over(ours, into.encoder)
     if (done := done or other.videos.fullest_pass(theirs)) and (
         here_done is None or _fullness(here_done) < _fullness(done)

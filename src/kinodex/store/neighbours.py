@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.store import compressed
 from kinodex.store.samples import Ids
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinodex.arrays import Floats
 from kinodex.errors import NotFoundError
-from kinodex.media.types import Box, Floats, Sample
+from kinodex.media.types import Box, Sample
 from kinodex.store.database import Database
 
 Ids = NDArray[np.int64]
@@ -79,7 +80,7 @@ class Samples:
         self._query(f"INSERT INTO signatures {select}", to_pass, from_pass)
 
     def signatures(self, pass_id: int, start_seconds: float, end_seconds: float) -> list[bytes]:
-        """Packed, for each stretch that touches the span."""
+        """Packed, for each chunk that touches the span."""
         rows = self._query(
             "SELECT packed FROM signatures WHERE pass_id = ? AND end_seconds >= ? AND start_seconds <= ? "
             "ORDER BY end_seconds",

@@ -121,4 +121,48 @@ MIGRATIONS = [
     );
     CREATE INDEX captions_by_cue ON captions (cue_id);
     """,
+    """
+    ALTER TABLE passes RENAME COLUMN stretches_done TO chunks_done;
+
+    -- Any stage may name a kind of text. SQLite drops a CHECK only by making the table again.
+    ALTER TABLE readings RENAME TO text_tracks;
+    ALTER TABLE cues RENAME COLUMN reading_id TO track_id;
+    CREATE TABLE unchecked (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        video_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        kind TEXT NOT NULL,
+        source BLOB NOT NULL,
+        version TEXT NOT NULL,
+        seconds_done REAL NOT NULL DEFAULT 0,
+        complete INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (video_id, kind, source)
+    );
+    INSERT INTO unchecked SELECT * FROM text_tracks;
+    DROP TABLE text_tracks;
+    ALTER TABLE unchecked RENAME TO text_tracks;
+    CREATE INDEX text_tracks_by_source ON text_tracks (source);
+
+    -- What was found on comparing two videos, as JSON. It stands while `version`, of the method and its inputs, does.
+    CREATE TABLE comparisons (
+        video_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        other_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        kind TEXT NOT NULL,
+        version TEXT NOT NULL,
+        result TEXT NOT NULL,
+        PRIMARY KEY (kind, video_id, other_id)
+    ) WITHOUT ROWID;
+    CREATE INDEX comparisons_by_video ON comparisons (video_id);
+    CREATE INDEX comparisons_by_other ON comparisons (other_id);
+
+    -- Files that were read again before advice to delete rested on them, and found to hold their video still.
+    CREATE TABLE verified_files (
+        path BLOB PRIMARY KEY,
+        video_id INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE,
+        stamp TEXT NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX verified_files_by_video ON verified_files (video_id);
+
+    -- The user's word that two videos are not duplicates. By digest, lesser first, so that it outlasts their files.
+    CREATE TABLE not_duplicates (digest BLOB NOT NULL, other_digest BLOB NOT NULL, PRIMARY KEY (digest, other_digest));
+    """,
 ]

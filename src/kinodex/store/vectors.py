@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kinodex.media.types import Floats
+from kinodex.arrays import Floats
 from kinodex.store.compressed import CompressedIndex, cache_file
 from kinodex.store.database import Database
 from kinodex.store.samples import Ids, SampleRows, Samples

@@ -25,7 +25,7 @@ class Pass(NamedTuple):
     id: int
     video_id: int
     effort: int
-    stretches_done: int
+    chunks_done: int
     seconds_done: float
     complete: bool
     problem: str | None
@@ -104,7 +104,7 @@ class Videos:
         return self._query(insert, video_id, encoder, effort)[0][0]
 
     def advance_pass(self, pass_id: int, seconds: float) -> None:
-        update = "UPDATE passes SET stretches_done = stretches_done + 1, seconds_done = ? WHERE id = ?"
+        update = "UPDATE passes SET chunks_done = chunks_done + 1, seconds_done = ? WHERE id = ?"
         self._query(update, seconds, pass_id)
         self._query("UPDATE videos SET duration = max(duration, ?) WHERE id = ?", seconds, self.video_of(pass_id))
 

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from kinodex.media.types import Pixels
+from kinodex.arrays import Pixels
 
 _COUNT, _MAGNITUDE, _DEVIATION, _CHANCE = 4, 0.7, 0.05, 0.5
 Operation = Callable[[Image.Image, float], Image.Image]

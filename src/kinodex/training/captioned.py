@@ -16,7 +16,7 @@ from kinodex.evaluation.evaluate import report_left_out
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.metrics import DEPTHS, Numbers, Outcome
 from kinodex.evaluation.text_video import distinct
-from kinodex.media.fingerprint import sampled_digest
+from kinodex.files.hashes import sampled_digest
 from kinodex.training.recipe import Request
 
 _LEAST_VIDEOS = 2

@@ -10,12 +10,12 @@ from random import Random
 from PIL import Image
 from torch import Tensor
 
-from kinodex.encoders.cpu import usable_cores
-from kinodex.encoders.intermediate import Backbone
+from kinodex.cores import usable_cores
 from kinodex.errors import KinodexError, UnreadableError
 from kinodex.evaluation.workspace import Progress
-from kinodex.indexing.pool import QueryDecoder
 from kinodex.media.types import EFFORTS, Framing, Job
+from kinodex.media.workers.query_decoder import QueryDecoder
+from kinodex.models.descriptors import Backbone
 from kinodex.text import printable
 from kinodex.training.edits import HELD_OUT_EDITS, TRAINING_EDITS, edited_copy
 
@@ -110,7 +110,7 @@ def _read(paths: Sequence[str], on_progress: Progress) -> Iterator[tuple[int, li
             on_progress("Describing videos", number, len(paths))
             job = Job(path, EFFORTS["balanced"], Framing(32, False, Image.Resampling.BILINEAR), usable_cores())
             try:
-                jpegs = [sample.thumbnail for stretch in decoder.stretches(job) for sample in stretch.samples]
+                jpegs = [sample.thumbnail for chunk in decoder.chunks(job) for sample in chunk.samples]
             except UnreadableError as error:
                 _log.warning("%s It is left out.", printable(str(error)))
                 continue

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinodex.encoders.intermediate import RESNET, Backbone, TrainedDescriptor
 from kinodex.errors import KinodexError
 from kinodex.evaluation.metrics import Outcome, average_precision
-from kinodex.indexing.scan import videos_below
+from kinodex.files.scan import videos_below
 from kinodex.methods import dml
+from kinodex.models.descriptors import RESNET, Backbone, TrainedDescriptor
 from kinodex.training import captioned, copy_sets
 from kinodex.training.copy_sets import CopySet
 from kinodex.training.pairs import read_pairs

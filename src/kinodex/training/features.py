@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
-from kinodex.media.types import Floats
 
 
 class Features(Mapping[str, Floats]):

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinodex.encoders import parser
-from kinodex.encoders.rescoring import Window
 from kinodex.evaluation.datasets import Split
 from kinodex.methods import roles
 from kinodex.methods.hanet import HANet
 from kinodex.methods.rescorer import Rescorer, Tensors
+from kinodex.models import parser
+from kinodex.models.rescorers.rescoring import Window
 from kinodex.training import captioned
 from kinodex.training.features import Features, read_word_vectors
 from kinodex.training.recipe import Plan, Product, Request

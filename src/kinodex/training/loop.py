@@ -12,9 +12,10 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from torch import Tensor
 
-from kinodex.encoders import cpu, gpu
 from kinodex.errors import KinodexError
 from kinodex.evaluation.workspace import Progress
+from kinodex.models.dual_encoder import gpu
+from kinodex.models.openvino import cpu
 from kinodex.training.recipe import Plan, Recipe
 
 STATE_FILE = "state.pt"

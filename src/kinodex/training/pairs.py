@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kinodex.errors import KinodexError
 from kinodex.evaluation.tables import path_beside, read_rows
-from kinodex.media.kinds import looks_like_video
+from kinodex.files.kinds import looks_like_video
 
 _LEAST_COPIED_SHARE = 0.8
 _VIDEO_COLUMNS, _SHARE_COLUMNS = ("video", "copy"), ("video_share", "copy_share")

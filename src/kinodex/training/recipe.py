@@ -12,10 +12,10 @@ import torch
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
-from kinodex.encoders.trained import Config
 from kinodex.errors import KinodexError
 from kinodex.evaluation.workspace import Progress
-from kinodex.media.places import PathLike
+from kinodex.files.storage import PathLike
+from kinodex.models.trained import Config
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinodex.encoders import DEFAULT_CAPTIONER, DEFAULT_MODEL, DEFAULT_PROMPT
-from kinodex.encoders.checkpoints import canonical_name
-from kinodex.encoders.cpu import Arrays
-from kinodex.encoders.model import towers_of
-from kinodex.encoders.rescoring import Window, token_arrays, window_arrays
 from kinodex.errors import KinodexError
 from kinodex.evaluation.datasets import Split
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.workspace import Workspace
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
+from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_MODEL, DEFAULT_PROMPT
+from kinodex.models.checkpoints import canonical_name
+from kinodex.models.model import towers_of
+from kinodex.models.openvino.cpu import Arrays
+from kinodex.models.rescorers.rescoring import Window, token_arrays, window_arrays
 from kinodex.search.rescoring import window_of
 from kinodex.search.whole import score_video
 from kinodex.training import captioned

@@ -11,16 +11,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kinodex.encoders import DEFAULT_MODEL
-from kinodex.encoders.trained import Config
+from kinodex.arrays import Floats
 from kinodex.evaluation.datasets import Caption, Captioned, Split
 from kinodex.evaluation.layouts import main_file
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.text_video import Pooling, pooled_scores
 from kinodex.evaluation.workspace import Clip, Workspace
-from kinodex.indexing.scan import videos_below
-from kinodex.media.types import Floats
+from kinodex.files.scan import videos_below
 from kinodex.methods.rescorer import contrastive_loss
+from kinodex.models import DEFAULT_MODEL
+from kinodex.models.trained import Config
 from kinodex.training import captioned
 from kinodex.training.augment import augmented
 from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyone, my_share, split_settings

@@ -13,10 +13,10 @@ from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig
 from transformers.utils import logging
 
-from kinodex.encoders import checkpoints, trained
-from kinodex.encoders.towers import load_towers
 from kinodex.errors import KinodexError
 from kinodex.methods.tempme import Schedule, paper_schedule
+from kinodex.models import checkpoints, trained
+from kinodex.models.dual_encoder.towers import load_towers
 
 _ATTENTION = ["q_proj", "k_proj", "v_proj"]
 # Past this many frames, activations are worked out again rather than kept, so that any batch fits in memory.

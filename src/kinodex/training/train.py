@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from kinodex import extras
-from kinodex.encoders import cache, trained
-from kinodex.encoders.checkpoints import canonical_name
 from kinodex.errors import KinodexError
 from kinodex.evaluation.runs import claim
 from kinodex.evaluation.workspace import Progress
-from kinodex.media import places
-from kinodex.media.fingerprint import full_digest
-from kinodex.media.places import PathLike, absolute
+from kinodex.files import storage
+from kinodex.files.hashes import full_digest
+from kinodex.files.storage import PathLike, absolute
+from kinodex.models import cache, trained
+from kinodex.models.checkpoints import canonical_name
 
 if TYPE_CHECKING:
     from kinodex.training.recipe import Recipe, Request
@@ -66,7 +66,7 @@ def train(
     from kinodex.training import card, loop
     from kinodex.training.recipe import Request
 
-    places.require(source := absolute(dataset))
+    storage.require(source := absolute(dataset))
     base = None if model is None else canonical_name(model)
     request = Request(method, Path(source), base, videos, workspace, settings or {}, seed, on_progress)
     folder = Path(absolute(out or f"{method.rpartition(':')[2].lower()}-model"))

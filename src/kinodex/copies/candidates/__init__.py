@@ -1,0 +1,1 @@
+"""Which videos are worth comparing, from their vectors alone."""

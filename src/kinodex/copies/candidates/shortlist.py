@@ -1,0 +1,51 @@
+"""Which of the library's samples a picture may be a copy of."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from PIL import Image
+
+from kinodex.arrays import Floats
+from kinodex.media.pictures import model_input
+from kinodex.methods.whitening import Whitening
+from kinodex.models.model import Model
+from kinodex.store.samples import SampleRows, Samples
+from kinodex.store.vectors import VectorIndex
+from kinodex.store.videos import Scope
+
+_FITTING_ROWS = 4096
+_OVERSAMPLING = 8
+
+Pictures = Sequence[tuple[Image.Image, float]]
+"""Each with its width over its height, as shown."""
+
+
+class Shortlist(Protocol):
+    def neighbours(self, pictures: Pictures, count: int, skip_passes: Sequence[int]) -> list[tuple[SampleRows, Floats]]:
+        """For each picture, the nearest samples and their cosines to it."""
+
+
+def fit_whitening(samples: Samples, encoder: str) -> Whitening:
+    return Whitening.fit(samples.spread(encoder, _FITTING_ROWS))
+
+
+class SearchShortlist:
+    """Uses the vectors that search has already stored, whitened."""
+
+    def __init__(self, model: Model, index: VectorIndex, samples: Samples) -> None:
+        self._model, self._index, self._samples = model, index, samples
+        self.whitening = fit_whitening(samples, model.card.fingerprint)
+
+    def neighbours(self, pictures: Pictures, count: int, skip_passes: Sequence[int]) -> list[tuple[SampleRows, Floats]]:
+        framing = self._model.card.framing
+        vectors = self._model.encode_pictures([model_input(image, framing, aspect) for image, aspect in pictures])
+        probes = self.whitening.as_probes(vectors)
+        found = []
+        shortlists = self._index.nearest(probes, _OVERSAMPLING * count, Scope(), skip_passes=skip_passes)
+        for white, ids in zip(self.whitening(vectors), shortlists, strict=True):
+            rows = self._samples.with_ids(ids)
+            likeness = self.whitening(rows.vector.reshape(-1, len(white))) @ white
+            best = np.argsort(-likeness)[:count]
+            found.append((rows[best], likeness[best]))
+        return found

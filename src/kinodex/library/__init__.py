@@ -1,0 +1,10 @@
+"""The facade: everything that Kinodex does, as methods of one object."""
+
+from kinodex.library.comparing import Comparing
+from kinodex.library.exporting import Exporting
+from kinodex.library.searching import Searching
+from kinodex.library.upkeep import Upkeep
+
+
+class Library(Searching, Comparing, Exporting, Upkeep):
+    """A folder that holds what is known of some videos. It is made by the first `index`, and is thread-safe."""

@@ -1,0 +1,125 @@
+"""What changes a library, and what it says of its own state."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kinodex.errors import KinodexError, LibraryBusyError
+from kinodex.files import storage
+from kinodex.files.scan import videos_below
+from kinodex.files.storage import PathLike, absolute
+from kinodex.indexing import prune, run
+from kinodex.indexing.report import FileStatus, IndexReport
+from kinodex.indexing.status import statuses
+from kinodex.indexing.writer import BEING_WRITTEN
+from kinodex.library.base import LibraryBase, Paths
+from kinodex.media.types import EFFORTS, EffortName
+from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_PROMPT, DEFAULT_SPEECH_MODEL
+from kinodex.models.checkpoints import canonical_name
+from kinodex.store.merging import MergeReport, merge
+
+if TYPE_CHECKING:
+    pass
+
+
+class Upkeep(LibraryBase):
+    def index(
+        self,
+        *paths: Paths,
+        effort: EffortName | None = None,
+        model: PathLike | None = None,
+        speech: bool | PathLike = False,
+        narrate: bool | PathLike = False,
+        prompt: str | None = None,
+        narration: PathLike | None = None,
+        ray: str | None = None,
+        on_progress: Callable[[IndexReport], None] = lambda _: None,
+    ) -> IndexReport:
+        """Index what is new or changed in these files and folders; with none, in all that were indexed before.
+
+        New videos get `effort`, or `balanced`; videos indexed with less are done again only if it is given.
+        Another `model` re-encodes the whole library. Files that cannot be read are listed in the report.
+        `speech` and `narrate` are True, or the model to use. `narration` is a file of captions in NarVid's format,
+        and `ray` a cluster's address.
+        """
+        if effort is not None and effort not in EFFORTS:
+            raise KinodexError(f"There is no effort {effort!r}. Choose {', '.join(EFFORTS)}.")
+        roots = self._existing(paths)
+        if not paths and not self.store.files.roots():
+            raise KinodexError("There is nothing to index. Name a file or folder.")
+        options = run.Options(
+            EFFORTS[effort] if effort else None,
+            None if model is None else canonical_name(model),
+            _model_for(speech, DEFAULT_SPEECH_MODEL),
+            _model_for(narrate, DEFAULT_CAPTIONER),
+            prompt or DEFAULT_PROMPT,
+            None if narration is None else Path(absolute(narration)),
+            ray,
+        )
+        return run.index(self.store, roots if paths else None, options, self._load_model, on_progress)
+
+    def watch(self, *paths: Paths, stop: threading.Event | None = None, **options: Any) -> Iterator[IndexReport]:
+        """Index these folders again whenever they change, until `stop` is set. `options` are `index`'s."""
+        from kinodex.indexing.watch import changes
+
+        roots = self._existing(paths) or self.store.files.roots()
+        if url := next(filter(storage.is_url, roots), None):
+            raise KinodexError(
+                f"Cannot watch {url}. Name folders on this machine, and run `index` on URLs now and then."
+            )
+        unfinished = False
+        for _ in changes(roots, lambda: unfinished, stop or threading.Event()):  # noqa: B023
+            try:
+                report = self.index(filter(os.path.exists, roots), **options)
+            except LibraryBusyError:
+                unfinished = True
+                continue
+            unfinished = any(problem.reason == BEING_WRITTEN for problem in report.problems)
+            yield report
+
+    def merge(self, *others: PathLike) -> MergeReport:
+        """Add what other libraries of the same encoder hold. They are only read."""
+        return merge(self.store, [Path(absolute(other)) for other in others])
+
+    def videos_in(self, *paths: Paths) -> list[str]:
+        """The files that `index` would open, whether or not they are in the library."""
+        return videos_below(*self._existing(paths))
+
+    def status(self, *paths: Paths) -> list[FileStatus]:
+        """The state of every file that the library knows, or of those below `paths`."""
+        return statuses(self.store, self._existing(paths, or_known=True))
+
+    def prune(
+        self, *paths: Paths, unplugged: bool = False, confirm: Callable[[list[FileStatus]], bool] = lambda _: True
+    ) -> list[FileStatus]:
+        """Forget deleted files, and free the space of whatever no search can reach. Returns the files forgotten.
+
+        Files on a drive that is not connected are kept, unless `unplugged` is set or `paths` names them.
+        `confirm` is shown the list first, and nothing is removed unless it answers True.
+        """
+        folders = self._existing(paths, or_known=True)
+        if paths and not folders:
+            return []
+        gone = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
+        if not (gone or self.store.videos.leftovers(self.store.encoder)) or not confirm(list(gone.values())):
+            return []
+        with self.store.database.writing():
+            # A drive may have come back while the question stood.
+            still = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
+            gone = {record: status for record, status in gone.items() if record in still}
+            prune.forget(self.store, list(gone))
+        return list(gone.values())
+
+    def check(self) -> list[str]:
+        """Read the whole library and list what is wrong with it. If nothing is, rebuild its caches."""
+        problems = self.store.database.problems()
+        if not problems and self.store.encoder:
+            with self.store.database.writing():
+                self.store.update_caches(rebuild=True)
+        return problems
+
+
+def _model_for(choice: bool | PathLike, default: str) -> str | None:
+    return (default if choice else None) if isinstance(choice, bool) else canonical_name(choice)

@@ -1,0 +1,1 @@
+"""Packets to upright, timed frames and sound."""

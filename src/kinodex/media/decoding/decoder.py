@@ -1,0 +1,74 @@
+"""Groups of pictures to timed frames."""
+
+from collections.abc import Iterator
+
+import av
+from av.packet import Packet
+from av.video.frame import VideoFrame
+
+from kinodex.media.decoding.packets import Gop
+from kinodex.media.decoding.source import Source
+from kinodex.media.types import MAX_FRAME_PIXELS
+
+
+class Decoder:
+    def __init__(self, source: Source, *, threads: int, untimed: bool, skip_unreferenced: bool) -> None:
+        self._codec = source.stream.codec_context
+        self._codec.thread_count = threads
+        self._codec.thread_type = "AUTO"
+        # The size may change in mid-stream, past the check of the header.
+        self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        # Without display times, a frame's place is known only by counting every frame.
+        self._by_order = untimed and self._codec.has_b_frames
+        if skip_unreferenced and not self._by_order:
+            self._codec.skip_frame = "NONREF"
+        self._waiting_seconds: list[float] = []
+        self._floor_seconds = 0.0
+        self.errors = 0
+
+    def keyframe(self, gop: Gop) -> VideoFrame | None:
+        """The first frame of a GOP that stands alone, unless it is hidden or damaged."""
+        frames = self._decode(gop.packets[0]) + self._drain()
+        return frames[0] if frames else None
+
+    def frames(self, gop: Gop, *, continues: bool, follows: bool = False) -> Iterator[tuple[float, VideoFrame]]:
+        """Frames in display order. With `continues`, the last few come with the next GOP, which needs this one.
+
+        `follows` says that the GOP before was decoded and left to continue.
+        """
+        if gop.stands_alone and not follows:
+            self._waiting_seconds.clear()
+            # In an open group of pictures, frames shown before the keyframe lean on the GOP before.
+            self._floor_seconds = max(gop.start_seconds, 0.0)
+        if self._by_order:
+            self._waiting_seconds += gop.seconds
+        for packet in gop.packets:
+            yield from self._timed(self._decode(packet))
+        if not continues:
+            yield from self.rest()
+
+    def rest(self) -> Iterator[tuple[float, VideoFrame]]:
+        """The frames that the decoder still holds."""
+        return self._timed(self._drain())
+
+    def _timed(self, frames: list[VideoFrame]) -> Iterator[tuple[float, VideoFrame]]:
+        for frame in frames:
+            seconds = self._waiting_seconds.pop(0) if self._waiting_seconds else (frame.pts or 0) / 1e6
+            if seconds > self._floor_seconds - 1e-5:
+                self._floor_seconds = seconds
+                yield max(seconds, 0.0), frame
+
+    def _decode(self, packet: Packet | None) -> list[VideoFrame]:
+        try:
+            frames = self._codec.decode(packet)
+        except av.FFmpegError:
+            self.errors += 1
+            return []
+        sound = [frame for frame in frames if not frame.is_corrupt]
+        self.errors += len(frames) - len(sound)
+        return sound
+
+    def _drain(self) -> list[VideoFrame]:
+        frames = self._decode(None)
+        self._codec.flush_buffers()
+        return frames

@@ -1,0 +1,49 @@
+"""Workers for one job at a time."""
+
+from collections.abc import Iterator
+
+from kinodex.errors import UnreadableError, reason_for
+from kinodex.media.types import AnyJob, Chunk, Job, ProtocolJob, Sound, SoundJob
+from kinodex.media.workers.pool import Answer, Pool
+
+
+class QueryDecoder:
+    """Decodes files that are queries rather than part of the library. Workers are slow to start, so they are kept."""
+
+    def __init__(self) -> None:
+        self._idle: list[Pool] = []
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def chunks(self, job: Job | ProtocolJob) -> Iterator[Chunk]:
+        return (answer for answer in self._read(job) if isinstance(answer, Chunk))
+
+    def sounds(self, job: SoundJob) -> Iterator[Sound]:
+        return (answer for answer in self._read(job) if isinstance(answer, Sound))
+
+    def _read(self, job: AnyJob) -> Iterator[Answer]:
+        for answer in self.answers(job):
+            if isinstance(answer, Exception):
+                raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
+            yield answer
+
+    def answers(self, job: AnyJob) -> Iterator[Answer]:
+        try:
+            pool = self._idle.pop()
+        except IndexError:
+            pool = Pool(1, waiting_answers=1)
+        answer: Answer | None = None
+        try:
+            pool.submit(job)
+            while (taken := pool.take(wait=True)) and isinstance(answer := taken[1], Chunk | Sound):
+                yield answer
+        finally:
+            if answer is None or isinstance(answer, Chunk | Sound):
+                # Abandoned in mid-file.
+                pool.close()
+            else:
+                self._idle.append(pool)
+        if answer is not None:
+            yield answer

@@ -1,0 +1,64 @@
+"""A decoding process. Jobs arrive pickled on standard input, and answers leave pickled on standard output."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from kinodex.errors import UnreadableError
+from kinodex.lifeline import exit_with_parent
+from kinodex.media.decoding.sound import read_sound
+from kinodex.media.sampling.protocol import sample_evenly
+from kinodex.media.sampling.sampler import sample_video
+from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
+
+_HEARTBEAT_SECONDS = 0.25
+_WORK: dict[type, Callable[..., Iterator[object]]] = {
+    Job: sample_video,
+    ProtocolJob: sample_evenly,
+    SoundJob: read_sound,
+}
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # Whatever a codec prints must not end up among the answers.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    jobs: queue.SimpleQueue[AnyJob] = queue.SimpleQueue()
+    last_sent = 0.0
+
+    def listen(pipe: BinaryIO) -> None:
+        while True:
+            jobs.put(pickle.load(pipe))
+
+    def send(answer: object) -> None:
+        nonlocal last_sent
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+        last_sent = time.monotonic()
+
+    def heartbeat() -> None:
+        if time.monotonic() - last_sent > _HEARTBEAT_SECONDS:
+            send(None)
+
+    exit_with_parent(listen)
+    while True:
+        job = jobs.get()
+        try:
+            for answer in _WORK[type(job)](job, heartbeat):
+                send(answer)
+        except UnreadableError as error:
+            send(error)
+        except Exception as error:  # A damaged file can provoke anything, and must cost that file only.
+            # FFmpeg's errors are OSErrors too, but only the system's own may pass by themselves.
+            from_system = isinstance(error, OSError) and type(error).__module__ == "builtins"
+            send(error if from_system else UnreadableError(f"damaged: it could not be decoded ({error})"))
+
+
+if __name__ == "__main__":
+    main()

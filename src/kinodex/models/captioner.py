@@ -1,0 +1,93 @@
+"""Captions for frames from a local vision-language model."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import logging
+
+from kinodex.errors import KinodexError
+from kinodex.media.types import Framing
+from kinodex.models import PROMPTS, cache, checkpoints
+from kinodex.models.card import CARD_FILE, PICTURE_GRAPH
+from kinodex.models.dual_encoder import gpu, networks
+from kinodex.models.dual_encoder.layout import read_weights
+from kinodex.models.openvino import cpu, precision
+from kinodex.models.openvino.layers import Layers
+
+# SmolVLM's family, whose picture tower is most of its cost and has SigLIP's layers.
+_EXPORTED_TYPES = ("idefics3", "smolvlm")
+_LEAST_AGREEMENT = 0.95
+# Left to itself, a small model spends its first dozen words on "The image depicts a scene from a movie".
+_OPENING = " In this image we can see"
+
+
+class Captioner:
+    def __init__(self, name: str, prompt: str) -> None:
+        """`prompt` is a key of `PROMPTS`."""
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        checkpoint = checkpoints.fetch(name, "captioner")
+        self._device = gpu.accelerator() or "cpu"
+        half = self._device != "cpu" or "bf16" in cpu.capabilities()
+        try:
+            self._processor = AutoProcessor.from_pretrained(checkpoint, padding_side="left")
+            self._model = AutoModelForImageTextToText.from_pretrained(
+                checkpoint, dtype=torch.bfloat16 if half else torch.float32, local_files_only=True
+            ).to(self._device)
+        except (ImportError, OSError, ValueError) as error:
+            raise KinodexError(f"Cannot caption with {name}: {str(error).strip().splitlines()[0]}") from error
+        if checkpoints.model_type(checkpoint) in _EXPORTED_TYPES:
+            # A thumbnail has no detail for tiles to show.
+            pictures = self._processor.image_processor
+            pictures.do_image_splitting, pictures.size = False, pictures.max_image_size
+            if self._device == "cpu":
+                self._model.model.vision_model = _ExportedEyes(cache.prepare(name, "captioner"))
+        words, self._most_tokens, self._sentences = PROMPTS[prompt]
+        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}
+        self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True).rstrip(" ") + _OPENING
+
+    @torch.inference_mode()
+    def __call__(self, images: Sequence[Image.Image]) -> list[str]:
+        given = self._processor(text=[self._prompt] * len(images), images=[[i] for i in images], return_tensors="pt")
+        given = given.to(self._device, self._model.dtype)
+        written = self._model.generate(**given, max_new_tokens=self._most_tokens, do_sample=False)
+        texts = self._processor.batch_decode(written[:, given["input_ids"].shape[1] :], skip_special_tokens=True)
+        return [" ".join(re.split(r"(?<=[.!?]) ", " ".join(text.split()))[: self._sentences]) for text in texts]
+
+
+def export(checkpoint: Path, folder: Path) -> None:
+    tower = Layers(read_weights(checkpoint), AutoConfig.from_pretrained(checkpoint).vision_config, "model.vision_model")
+    pictures = AutoProcessor.from_pretrained(checkpoint).image_processor
+    views = precision.picture_inputs(Framing(tower.config.image_size, False, int(pictures.resample)))
+    calibration, check = (
+        [
+            [pictures(view, do_image_splitting=False, size=pictures.max_image_size)["pixel_values"][0][0]]
+            for view in part
+        ]
+        for part in (views[0][::3], views[1][::4])
+    )
+    found, _ = precision.export_fastest(
+        lambda: networks.patch_graph(tower), None, calibration, check, _LEAST_AGREEMENT, folder / PICTURE_GRAPH
+    )
+    (folder / CARD_FILE).write_text(json.dumps(asdict(found)))
+
+
+class _ExportedEyes(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        floats = json.loads((folder / CARD_FILE).read_text())["floats"]
+        self._graph = cpu.CpuGraph(folder / PICTURE_GRAPH, floats, keep_compiled=True)
+
+    def forward(self, pixel_values: Tensor, **_: object) -> BaseModelOutput:
+        outputs = self._graph([[pixels.float().numpy()] for pixels in pixel_values])
+        return BaseModelOutput(
+            last_hidden_state=torch.stack([torch.tensor(o) for (o,) in outputs]).to(pixel_values.dtype)
+        )

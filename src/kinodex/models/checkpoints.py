@@ -1,0 +1,97 @@
+"""From a model's name to a folder of its weights. The only code that opens a connection."""
+
+import json
+import os
+from pathlib import Path
+
+from kinodex.errors import KinodexError
+from kinodex.models import trained
+
+_KINDS: dict[str, tuple[tuple[str, ...], str]] = {
+    "towers": (("clip", "siglip", "siglip2"), "SigLIP or CLIP"),
+    "backbone": (("clip", "siglip", "siglip2", "resnet"), "ResNet, SigLIP or CLIP"),
+    "speech": (("whisper",), "Whisper"),
+}
+_SMALL_FILES = ["*.json", "*.model", "*.jinja", "merges.txt"]
+_WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+
+
+def canonical_name(model: str | os.PathLike[str]) -> str:
+    """An absolute path for a folder, so that a library finds it from anywhere; a hub id as it is."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if os.fspath(model) and folder.is_dir() else os.fspath(model)
+
+
+def weight_files(checkpoint: Path) -> list[Path]:
+    return next((found for pattern in _WEIGHT_FILES if (found := sorted(checkpoint.glob(pattern)))), [])
+
+
+def fetch(name: str, part: str = "towers") -> Path:
+    """The checkpoint's folder, downloaded unless it is on this machine. `part` says what it is wanted for."""
+    if config := trained.read_config(name):
+        if config["method"] == "dml":
+            raise KinodexError(f"The model {name} finds copies, not sentences. Give it to `copies --shortlist`.")
+        if "base" not in config:
+            raise KinodexError(f"The model {name} was trained on precomputed features, so it cannot search videos.")
+        fetch(config["base"])
+        trained_file = Path(name) / trained.WEIGHTS_FILE
+        if not trained_file.exists():
+            raise KinodexError(f"{trained_file} is missing. Copy the model again, or retrain it.")
+        return Path(name)
+    if os.path.isabs(name):
+        checkpoint = Path(name)
+        _check_type(name, checkpoint, part)
+    else:
+        checkpoint = _download(name, part)
+    if not weight_files(checkpoint):
+        raise KinodexError(f"The model {name} has no weights. Give a checkpoint in transformers' format.")
+    return checkpoint
+
+
+def base_of(checkpoint: Path) -> Path:
+    """The plain checkpoint that a trained model was tuned from. A plain one is its own."""
+    config = trained.read_config(checkpoint)
+    return base_of(fetch(config["base"])) if config else checkpoint
+
+
+def _download(name: str, part: str) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        weights = try_to_load_from_cache(name, "model.safetensors")
+        if isinstance(weights, str) and Path(weights).with_name("preprocessor_config.json").exists():
+            _check_type(name, Path(weights).parent, part)
+            return Path(weights).parent
+        # The small files come first, so that the wrong kind of model is refused before its weights are fetched.
+        checkpoint = Path(snapshot_download(name, allow_patterns=_SMALL_FILES))
+        _check_type(name, checkpoint, part)
+        for pattern in _WEIGHT_FILES:
+            if weight_files(Path(snapshot_download(name, allow_patterns=pattern))):
+                break
+    except KinodexError:
+        raise
+    except Exception as error:  # The hub's errors and those of its HTTP client share no narrower base.
+        raise KinodexError(
+            f"Cannot download the model {name} ({type(error).__name__}). Check the name and the connection, "
+            f"or run `hf download {name} --local-dir FOLDER` elsewhere and give that folder."
+        ) from error
+    return checkpoint
+
+
+def model_type(checkpoint: Path) -> str | None:
+    return json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
+
+
+def _check_type(name: str, checkpoint: Path, part: str) -> None:
+    try:
+        kind = model_type(checkpoint)
+    except (OSError, ValueError) as error:
+        raise KinodexError(f"The model {name} has no readable config.json. Give a checkpoint's folder.") from error
+    if part == "captioner":
+        from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+        kinds, wanted = tuple(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES), "vision-language"
+    else:
+        kinds, wanted = _KINDS[part]
+    if kind not in kinds:
+        raise KinodexError(f"The model {name} is of type {kind}. Give a {wanted} checkpoint.")

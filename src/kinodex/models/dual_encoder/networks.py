@@ -1,0 +1,117 @@
+"""SigLIP's and CLIP's towers as OpenVINO graphs, made straight from the weights so that a CPU needs no torch.
+
+Each takes one input at a time. `tests/test_models.py` holds them to what transformers computes.
+"""
+
+import numpy as np
+from openvino import Model, Node
+from openvino import opset15 as ops
+
+from kinodex.models.dual_encoder import token_merging
+from kinodex.models.dual_encoder.layout import Layout, Weights
+from kinodex.models.openvino.layers import Layers, floats, product, reshaped
+
+_LAST = np.array([-1])
+
+
+def picture_graph(layout: Layout, weights: Weights, *, thinned: bool = False) -> Model:
+    """Bytes [1, side, side, 3] to a vector [1, width]. Only SigLIP's can be `thinned`."""
+    tower, side = Layers(weights, layout.config.vision_config, "vision_model"), layout.framing.side
+    picture = ops.parameter([1, side, side, 3], np.uint8)
+    pixels = ops.convert(picture, "f32") * floats(layout.scale.ravel()) + floats(layout.shift.ravel())
+    if layout.is_clip:
+        tokens = _through_blocks(tower, (tower / "pre_layrnorm").norm(_embedded(tower, pixels, class_token=True)))
+        pooled = (tower / "post_layernorm").norm(ops.gather(tokens, 0, 1))
+        return Model([product(pooled, floats(weights("visual_projection.weight")))], [picture])
+    tokens, head = _embedded(tower, pixels), _PoolingHead(tower)
+    blocks, sizes = tower.blocks(), floats(np.ones((1, tokens.shape[1])))
+    schedule = token_merging.tokens_kept(len(blocks), tokens.shape[1]) if thinned else {}
+    bias = None
+    for at, block in enumerate(blocks):
+        tokens = block.attend(tokens, bias)
+        if at in schedule:
+            # Alike as the next attention will see them. The longest tokens gather what is known of the whole picture.
+            standard = tower.standardised(tokens)
+            looks = standard * floats(blocks[min(at + 1, len(blocks) - 1)]["layer_norm1.weight"])
+            heeded = ops.reduce_mean(head.attention(standard, sizes), np.array([1]))
+            importance = ops.sqrt(heeded * sizes * ops.reduce_sum(tokens * tokens, _LAST))
+            tokens, sizes = token_merging.thin(tokens, sizes, looks, importance, schedule[at])
+            # A merged token draws the attention of all that it stands for.
+            bias = reshaped(ops.log(sizes), 1, 1, 1, -1)
+        tokens = block.feed_forward(tokens)
+    return Model([head.pool(tower.standardised(tokens), sizes)], [picture])
+
+
+def patch_graph(tower: Layers) -> Model:
+    """A SigLIP tower with no head, as in a captioner: pixels [1, 3, side, side] to tokens [1, patches, hidden]."""
+    pixels = ops.parameter([1, 3, tower.config.image_size, tower.config.image_size], np.float32)
+    tokens = _embedded(tower, ops.transpose(pixels, np.array([0, 2, 3, 1])))
+    return Model([(tower / "post_layernorm").norm(_through_blocks(tower, tokens))], [pixels])
+
+
+def text_graph(layout: Layout, weights: Weights, end_id: int) -> Model:
+    """Token ids [1, length] and their embeddings [1, length, hidden] to a vector [1, width], and one for each token.
+
+    The table of embeddings is most of a tower's size and a query needs a few rows of it, so the caller looks them up.
+    """
+    tower = Layers(weights, layout.config.text_config, "text_model")
+    positions = tower["embeddings.position_embedding.weight"]
+    ids, rows = ops.parameter([1, len(positions)], np.int64), ops.parameter([1, *positions.shape], np.float32)
+    causal = floats(np.triu(np.full((1, 1, len(positions), len(positions)), -1e4), 1)) if layout.is_clip else None
+    tokens = (tower / "final_layer_norm").norm(_through_blocks(tower, rows + floats(positions), causal))
+    if layout.is_clip:
+        tokens = product(tokens, floats(weights("text_projection.weight")))
+        # The first end of text: CLIP pads with more of them.
+        ends = ops.convert(ops.equal(ids, np.int64(end_id)), "i32")
+        pooled_at = reshaped(ops.topk(ends, 1, 1, "max", "value", stable=True).output(1), 1)
+    else:
+        tokens, pooled_at = (tower / "head").linear(tokens), _LAST
+    return Model([reshaped(ops.gather(tokens, pooled_at, 1), 1, -1), tokens], [ids, rows])
+
+
+def _embedded(tower: Layers, pixels: Node, *, class_token: bool = False) -> Node:
+    """Pixels [1, side, side, 3] to what enters the first block."""
+    embeddings, patch = tower / "embeddings", tower.config.patch_size
+    grid, weight = pixels.shape[1] // patch, embeddings["patch_embedding.weight"]
+    # NaFlex stores a linear layer on channels-last patches, and the others a convolution.
+    weight = weight.transpose(0, 2, 3, 1).reshape(len(weight), -1) if weight.ndim == 4 else weight
+    # Such as 384 pixels in patches of 14: the convolution leaves the rest out.
+    covered = ops.slice(pixels, [0, 0], [grid * patch] * 2, [1, 1], [1, 2])
+    patches = ops.transpose(reshaped(covered, grid, patch, grid, 3 * patch), np.array([0, 2, 1, 3]))
+    tokens = product(reshaped(patches, 1, grid * grid, -1), floats(weight))
+    positions = embeddings["position_embedding.weight"][None]
+    if class_token:
+        return ops.concat([floats(embeddings["class_embedding"][None, None]), tokens], 1) + floats(positions)
+    return tokens + floats(positions + embeddings["patch_embedding.bias"])
+
+
+def _through_blocks(tower: Layers, tokens: Node, bias: Node | None = None) -> Node:
+    for block in tower.blocks():
+        tokens = block.feed_forward(block.attend(tokens, bias))
+    return tokens
+
+
+class _PoolingHead:
+    """SigLIP's, with the last layer norm. Its query is fixed, so tokens are pooled before they are projected."""
+
+    def __init__(self, tower: Layers) -> None:
+        self._head, self._norm = tower / "head", tower / "post_layernorm"
+        heads, probe = tower.config.num_attention_heads, self._head["probe"].ravel()
+        to_query, to_key, self._to_value = self._head["attention.in_proj_weight"].reshape(3, heads, -1, len(probe))
+        query_bias, _, self._value_bias = self._head["attention.in_proj_bias"].reshape(3, heads, -1)
+        query = (to_query @ probe + query_bias) / np.sqrt(query_bias.shape[1])
+        # Biases would add the same to every token's logit.
+        self._to_logit = np.einsum("hd,hdw->hw", query, to_key) * self._norm["weight"]
+
+    def attention(self, standard: Node, sizes: Node) -> Node:
+        """[1, heads, count] from standardised tokens, and how many patches each stands for [1, count]."""
+        logits = ops.transpose(product(standard, floats(self._to_logit)), np.array([0, 2, 1]))
+        return ops.softmax(logits + ops.log(sizes), 2)
+
+    def pool(self, standard: Node, sizes: Node) -> Node:
+        head, heads = self._head, len(self._to_logit)
+        mixed = ops.matmul(self.attention(standard, sizes), standard, False, False)
+        mixed = mixed * floats(self._norm["weight"]) + floats(self._norm["bias"])
+        values = reshaped(product(reshaped(mixed, heads, 1, -1), floats(self._to_value)), 1, -1)
+        pooled = (head / "attention.out_proj").linear(values + floats(self._value_bias.ravel()))
+        return pooled + (head / "mlp").mlp((head / "layernorm").norm(pooled))

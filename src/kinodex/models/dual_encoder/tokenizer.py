@@ -1,0 +1,49 @@
+"""Text to token ids, without importing transformers."""
+
+import string
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinodex.models.card import TextFormat
+
+TOKENIZER_FILES = {"sentencepiece": "tokenizer.model", "tokenizers": "tokenizer.json"}
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def tidy(text: str) -> str:
+    """Text as these models were trained on it. SigLIP 2 fails silently on capitals."""
+    whole_characters = text.encode(errors="replace").decode()
+    return " ".join(unicodedata.normalize("NFC", whole_characters).lower().split())
+
+
+class Tokenizer:
+    def __init__(self, folder: Path, text_format: TextFormat) -> None:
+        self._format = text_format
+        stored = (folder / TOKENIZER_FILES[text_format.reader]).read_bytes()
+        # SentencePiece loads SigLIP 2's vocabulary in a fortieth of the time, so it is used wherever it agrees.
+        if text_format.reader == "sentencepiece":
+            from sentencepiece import SentencePieceProcessor
+
+            pieces = SentencePieceProcessor(model_proto=stored)
+            self._encode = lambda text: pieces.encode(text, add_eos=True)
+        else:
+            import tokenizers
+
+            general = tokenizers.Tokenizer.from_buffer(stored)
+            general.no_padding()
+            general.no_truncation()
+            self._encode = lambda text: general.encode(text).ids
+
+    @property
+    def end_id(self) -> int:
+        return int(self._encode("")[-1])
+
+    def __call__(self, text: str) -> NDArray[np.int64]:
+        """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
+        text = tidy(text.translate(_NO_PUNCTUATION) if self._format.strip_punctuation else text)
+        *words, end = self._encode(text)
+        ids = [*words[: self._format.length - 1], end]
+        return np.array(ids + [self._format.pad_id] * (self._format.length - len(ids)), np.int64)

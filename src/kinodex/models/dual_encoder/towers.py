@@ -1,0 +1,121 @@
+"""A SigLIP or CLIP checkpoint as two torch modules, for training and for GPUs."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+from transformers.utils import logging
+
+from kinodex.methods.tempme import Schedule, TempMe, pool_each_frame
+from kinodex.models import checkpoints, trained
+from kinodex.models.dual_encoder.layout import TOKEN_EMBEDDINGS, Layout, Weights, read_layout
+
+
+class PictureTower(nn.Module):
+    """Bytes [batch, side, side, 3] to vectors [batch, width]."""
+
+    scale: Tensor
+    shift: Tensor
+    clip_frames: int | None = None
+
+    def __init__(self, model: Any, layout: Layout) -> None:
+        super().__init__()
+        self.backbone = model.vision_model
+        self.projection = getattr(model, "visual_projection", nn.Identity())
+        self.class_tokens, self.framing = int(layout.is_clip), layout.framing
+        self.patch_side = layout.config.vision_config.patch_size if layout.takes_patches else None
+        self.register_buffer("scale", torch.from_numpy(layout.scale))
+        self.register_buffer("shift", torch.from_numpy(layout.shift))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        tokens = self.backbone.encoder(inputs_embeds=self.embed(pictures)).last_hidden_state
+        if self.class_tokens:
+            return self.projection(self.backbone.post_layernorm(tokens[:, 0]))
+        return self.backbone.head(self.backbone.post_layernorm(tokens))
+
+    def embed(self, pictures: Tensor) -> Tensor:
+        """What enters the first layer: [batch, tokens, hidden]."""
+        pixels = pictures.permute(0, 3, 1, 2).to(self.scale.dtype) * self.scale + self.shift
+        embeddings = self.backbone.embeddings
+        if not self.patch_side:
+            return self.backbone.pre_layrnorm(embeddings(pixels)) if self.class_tokens else embeddings(pixels)
+        grid = self.framing.side // self.patch_side
+        patches = pixels.reshape(-1, 3, grid, self.patch_side, grid, self.patch_side).permute(0, 2, 4, 3, 5, 1)
+        return embeddings.patch_embedding(patches.flatten(3).flatten(1, 2)) + embeddings.position_embedding.weight
+
+
+class ClipTower(PictureTower):
+    """TempMe on a picture tower: bytes [videos, frames, side, side, 3] to vectors [videos, frames, width]."""
+
+    def __init__(self, model: Any, layout: Layout, schedule: Schedule) -> None:
+        super().__init__(model, layout)
+        self.tempme = TempMe(schedule, model.config.vision_config.hidden_size, self.class_tokens)
+        self.clip_frames = schedule.frames if schedule.groups else 1
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        backbone = self.backbone
+        tokens, masses = self.tempme(backbone.encoder.layers, self.embed(pictures.flatten(0, 1)))
+        if self.class_tokens:
+            vectors = self.projection(backbone.post_layernorm(tokens[:, : int(masses.shape[-1])]))
+        else:
+            vectors = pool_each_frame(backbone.head, backbone.post_layernorm(tokens), masses)
+        return vectors.reshape(int(pictures.shape[0]), int(pictures.shape[1]), -1)
+
+
+class TextTower(nn.Module):
+    """Token ids [batch, length] to vectors [batch, width]."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.backbone = model.text_model
+        self.projection = getattr(model, "text_projection", nn.Identity())
+        self.logit_scale = float(model.logit_scale.detach().exp())
+        # The table is most of the tower's size, so it stays on the CPU and out of training.
+        self._table = self.backbone.embeddings.token_embedding.weight.data
+        self.backbone.embeddings.token_embedding = _Lookup(self._table)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.projection(self.backbone(input_ids=ids).pooler_output)
+
+    def weights(self) -> Weights:
+        """Under their names in a checkpoint."""
+        named = self.backbone.state_dict(prefix="text_model.") | self.projection.state_dict(prefix="text_projection.")
+        named[TOKEN_EMBEDDINGS] = self._table
+        return lambda name: named[name].numpy()
+
+
+class _Lookup(nn.Module):
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self._table = table
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self._table[ids.cpu()].to(ids.device)
+
+
+def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[PictureTower, TextTower]:
+    """From a plain checkpoint or a folder from `train tempme`. With a schedule, the first is a `ClipTower`."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    base, tuning = checkpoints.base_of(checkpoint), trained.read_config(checkpoint)
+    schedule = Schedule(**tuning["schedule"]) if tuning else schedule
+    model = AutoModel.from_pretrained(base, dtype=torch.float32, local_files_only=True)
+    layout = read_layout(base)
+    pictures = PictureTower(model, layout) if schedule is None else ClipTower(model, layout, schedule)
+    texts = TextTower(model)
+    if tuning:
+        _apply(trained.read_weights(checkpoint), nn.ModuleDict({"pictures": pictures, "texts": texts}))
+    return pictures.eval(), texts.eval()
+
+
+@torch.no_grad()
+def _apply(tuned: dict[str, Tensor], towers: nn.Module) -> None:
+    """Whole weights replace the base's. A LoRA pair is folded in, and so costs nothing to run."""
+    for name, weight in tuned.items():
+        if name.endswith(".lora_B"):
+            layer = name.removesuffix(".lora_B")
+            towers.get_parameter(f"{layer}.weight").add_(weight.float() @ tuned[f"{layer}.lora_A"].float())
+        elif not name.endswith(".lora_A"):
+            towers.get_parameter(name).copy_(weight)

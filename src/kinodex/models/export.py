@@ -1,0 +1,27 @@
+"""Prepares a checkpoint for this machine: `python -m kinodex.models.export PART CHECKPOINT FOLDER`."""
+
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+from kinodex.errors import KinodexError
+from kinodex.lifeline import exit_with_parent
+
+_EXPORTERS = {
+    "towers": "dual_encoder.export_towers",
+    "rescorer": "rescorers.export_rescorer",
+    "captioner": "captioner",
+    "speech": "speech",
+}
+
+if __name__ == "__main__":
+    exit_with_parent()
+    part, checkpoint, folder = sys.argv[1:]
+    try:
+        import_module(f"kinodex.models.{_EXPORTERS[part]}").export(Path(checkpoint), Path(folder))
+    except KinodexError as error:
+        sys.exit(str(error).rstrip("."))
+    except Exception as error:  # The parent shows the last line, and a converter's message may run to hundreds.
+        traceback.print_exc()
+        sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")

@@ -1,0 +1,1 @@
+"""Building, quantising and running OpenVINO graphs, whatever model they hold."""

@@ -1,0 +1,1 @@
+"""Trained rescorers, exported to run without torch."""

@@ -1,0 +1,98 @@
+"""A trained rescorer's inputs, which training and search both use, and its exported graphs. No torch is imported."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kinodex.arrays import Floats
+from kinodex.methods.roles import graph_arrays
+from kinodex.models import cache, parser, trained
+from kinodex.models.openvino.cpu import Arrays, CpuGraph, fastest_floats
+
+if TYPE_CHECKING:
+    from kinodex.models.model import Sentence
+
+WINDOW_GRAPH, QUERY_GRAPH, MATCH_GRAPH = "windows.xml", "queries.xml", "match.xml"
+MOST_TOKENS = 32
+_KEPT_WINDOWS = 512
+
+
+class Window(NamedTuple):
+    frames: Floats
+    captions: Floats | None
+
+
+def window_arrays(window: Window, size: int) -> Arrays:
+    """Frames and captions [size, width], thinned evenly or padded, and their mask [size]."""
+    frames, captions = window
+    chosen = np.linspace(0, len(frames) - 1, min(size, len(frames))).round().astype(int)
+    views = (frames, np.zeros_like(frames) if captions is None else captions, np.ones(len(frames), np.float32))
+    return [_padded(view[chosen], size) for view in views]
+
+
+def token_arrays(sentence: "Sentence") -> Arrays:
+    tokens = sentence.tokens[:MOST_TOKENS]
+    return [sentence.vector, _padded(tokens, MOST_TOKENS), _padded(np.ones(len(tokens)), MOST_TOKENS)]
+
+
+def _padded(rows: np.ndarray, size: int) -> Floats:
+    padded = np.zeros((size, *rows.shape[1:]), np.float32)
+    padded[: len(rows)] = rows
+    return padded
+
+
+def query_arrays(sentence: "Sentence", vocabulary: Mapping[str, int]) -> Arrays:
+    """A rescorer with a vocabulary of its own reads a role graph, and any other the text tower's tokens."""
+    return graph_arrays(parser.parse([sentence.text])[0], vocabulary) if vocabulary else token_arrays(sentence)
+
+
+class ExportedRescorer:
+    def __init__(self, folder: Path) -> None:
+        config = trained.read_config(folder) or {}
+        self.encoder: str = config["encoder"]
+        self.reads_captions: bool = config["reads_captions"]
+        self.concepts: list[str] = config.get("concepts", [])
+        self._size, self._fusion = config["window"], np.array(config["fusion"], np.float32)
+        self._vocabulary = {word: number for number, word in enumerate(config.get("vocabulary", []))}
+        if self._vocabulary:
+            parser.require_parser()
+        self._folder = cache.prepare(str(folder), "rescorer")
+        self._lock = threading.Lock()
+        self._kept: OrderedDict[int, Arrays] = OrderedDict()
+
+    def residuals(self, sentence: "Sentence", windows: Sequence[Window]) -> Floats:
+        """What to add to each window's untrained score."""
+        query = self._encode_query(sentence)
+        views = self._graphs[MATCH_GRAPH]([[*query, *window] for window in self._encode_windows(windows)])
+        return np.array([scores for (scores,) in views]) @ self._fusion
+
+    def shared_concepts(self, sentence: "Sentence", window: Window) -> Floats:
+        """How sure it is of each of `concepts` in both."""
+        return np.minimum(self._encode_query(sentence)[-1], self._encode_windows([window])[0][-1])
+
+    def _encode_query(self, sentence: "Sentence") -> Arrays:
+        return self._graphs[QUERY_GRAPH]([query_arrays(sentence, self._vocabulary)])[0]
+
+    def _encode_windows(self, windows: Sequence[Window]) -> list[Arrays]:
+        given = [window_arrays(window, self._size) for window in windows]
+        keys = [hash(frames.tobytes() + captions.tobytes()) for frames, captions, _ in given]
+        with self._lock:
+            new = {key: arrays for key, arrays in zip(keys, given, strict=True) if key not in self._kept}
+            self._kept.update(zip(new, self._graphs[WINDOW_GRAPH](list(new.values())), strict=True))
+            for key in keys:
+                self._kept.move_to_end(key)
+            found = [self._kept[key] for key in keys]
+            while len(self._kept) > _KEPT_WINDOWS:
+                self._kept.popitem(last=False)
+        return found
+
+    @cached_property
+    def _graphs(self) -> dict[str, CpuGraph]:
+        # Scores that decide a ranking differ in the third digit, which half precision does not have.
+        floats = {WINDOW_GRAPH: fastest_floats(), QUERY_GRAPH: "f32", MATCH_GRAPH: "f32"}
+        return {name: CpuGraph(self._folder / name, kind, keep_compiled=True) for name, kind in floats.items()}

@@ -1,0 +1,139 @@
+"""A video's words: what is said, subtitled, named and narrated, and the full-text index over the first three."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from kinodex.arrays import Floats
+from kinodex.media.types import Cue
+from kinodex.store.database import Database
+from kinodex.store.samples import widened
+from kinodex.text import name_terms, terms
+
+Kind = Literal["speech", "subtitles", "name", "narration"]
+LONGEST_PHRASE = 12
+"""A phrase of this many terms is found whatever breaks between cues fall in it."""
+PAUSE_SECONDS = 5.0
+"""No phrase goes on across a longer silence."""
+
+
+class TextTrack(NamedTuple):
+    id: int
+    video_id: int
+    kind: Kind
+    source: str
+    """A path for a name or a subtitle file, a number for a track, and otherwise empty."""
+    version: str
+    seconds_done: float
+    complete: bool
+
+
+class StoredCue(NamedTuple):
+    id: int
+    track_id: int
+    start_seconds: float
+    end_seconds: float
+    text: str
+
+
+class Caption(NamedTuple):
+    text: str
+    vector: Floats
+
+
+class TextTracks:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def get(self, track_id: int) -> TextTrack:
+        return self._select("id = ?", track_id)[0]
+
+    def of_kind(self, kind: Kind) -> list[TextTrack]:
+        return self._select("kind = ?", kind)
+
+    def of_video(self, video_id: int) -> list[TextTrack]:
+        return self._select("video_id = ? ORDER BY kind, source", video_id)
+
+    def stale_names(self) -> list[int]:
+        filed = "SELECT 1 FROM files WHERE path = source AND files.video_id = text_tracks.video_id"
+        return [reading.id for reading in self._select(f"kind = 'name' AND NOT EXISTS ({filed})")]
+
+    def begin(self, video_id: int, kind: Kind, source: str = "", version: str = "") -> int:
+        """Start afresh, in place of any earlier reading of the same source."""
+        key = video_id, kind, os.fsencode(source)
+        self._query("DELETE FROM text_tracks WHERE video_id = ? AND kind = ? AND source = ?", *key)
+        insert = "INSERT INTO text_tracks (video_id, kind, source, version) VALUES (?, ?, ?, ?) RETURNING id"
+        return self._query(insert, *key, version)[0][0]
+
+    def append(self, track_id: int, cues: Sequence[Cue], seconds_done: float = 0.0, *, complete: bool = True) -> None:
+        kind = self.get(track_id).kind
+        words = [name_terms(cue.text) if kind == "name" else terms(cue.text) for cue in cues]
+        for at, (start, end, text) in enumerate(cues):
+            row = track_id, start, end, text.encode(errors="replace").decode()
+            ((cue_id,),) = self._query("INSERT INTO cues VALUES (NULL, ?, ?, ?, ?) RETURNING id", *row)
+            if kind != "narration":
+                following = [word for later in words[at + 1 : at + LONGEST_PHRASE] for word in later]
+                column, indexed = "named" if kind == "name" else "spoken", words[at] + following[: LONGEST_PHRASE - 1]
+                self._query(f"INSERT INTO terms (rowid, {column}) VALUES (?, ?)", cue_id, " ".join(indexed))
+        self._query(
+            "UPDATE text_tracks SET seconds_done = ?, complete = ? WHERE id = ?", seconds_done, complete, track_id
+        )
+
+    def remove(self, track_id: int) -> None:
+        self._query("DELETE FROM text_tracks WHERE id = ?", track_id)
+
+    def cues(self, track_id: int, from_seconds: float = 0.0, limit: int = -1) -> list[StoredCue]:
+        select = "SELECT * FROM cues WHERE track_id = ? AND start_seconds >= ? ORDER BY start_seconds, id LIMIT ?"
+        return [StoredCue(*row) for row in self._query(select, track_id, from_seconds, limit)]
+
+    def spoken(self, phrases: Sequence[Sequence[str]], limit: int, videos: Sequence[int] | None) -> list[StoredCue]:
+        """The cues that best match any of these phrases of terms, among those of `videos` if they are given."""
+        among = "" if videos is None else "AND video_id IN (SELECT value FROM json_each(?3))"
+        rows = self._query(
+            "SELECT cues.* FROM terms CROSS JOIN cues ON cues.id = terms.rowid CROSS JOIN text_tracks "
+            f"ON text_tracks.id = track_id WHERE terms MATCH ?1 {among} ORDER BY rank LIMIT ?2",
+            *(_expression("spoken", phrases, "OR"), limit, *([] if videos is None else [json.dumps(list(videos))])),
+        )
+        return [StoredCue(*row) for row in rows]
+
+    def named(self, phrases: Sequence[Sequence[str]]) -> list[tuple[int, str]]:
+        """The video and name of each file whose name holds all these phrases."""
+        return self._query(
+            "SELECT video_id, text FROM terms CROSS JOIN cues ON cues.id = terms.rowid "
+            "CROSS JOIN text_tracks ON text_tracks.id = track_id WHERE terms MATCH ?",
+            _expression("named", phrases, "AND"),
+        )
+
+    def put_captions(self, sample_ids: Sequence[int], cue_ids: Sequence[int], vectors: Floats) -> None:
+        for row in zip(sample_ids, cue_ids, map(bytes, vectors.astype("<f2")), strict=True):
+            self._query("INSERT OR REPLACE INTO captions VALUES (?, ?, ?)", *row)
+
+    def captions(self, sample_ids: Sequence[int]) -> dict[int, Caption]:
+        """By sample, for those that have one."""
+        rows = self._query(
+            "SELECT sample_id, text, vector FROM json_each(?) CROSS JOIN captions ON sample_id = value "
+            "CROSS JOIN cues ON cues.id = cue_id",
+            json.dumps(list(sample_ids)),
+        )
+        vectors = widened([row[2] for row in rows])
+        return {row[0]: Caption(row[1], vector) for row, vector in zip(rows, vectors, strict=True)}
+
+    def lacking_captions(self, encoder: str) -> list[tuple[int, int]]:
+        """Each narration, with a pass over its video that has none of its vectors."""
+        return self._query(
+            "SELECT text_tracks.id, passes.id FROM text_tracks JOIN passes USING (video_id) "
+            "WHERE kind = 'narration' AND text_tracks.complete AND passes.complete AND encoder = ? AND NOT EXISTS "
+            "(SELECT 1 FROM samples JOIN captions ON sample_id = samples.id WHERE pass_id = passes.id)",
+            encoder,
+        )
+
+    def _select(self, condition: str, *arguments: object) -> list[TextTrack]:
+        rows = self._query(f"SELECT * FROM text_tracks WHERE {condition}", *arguments)
+        return [TextTrack(*row)._replace(source=os.fsdecode(row[3])) for row in rows]
+
+
+def _expression(column: str, phrases: Sequence[Sequence[str]], joiner: str) -> str:
+    """Every term is inside quotes and holds none, so that nothing a user types is syntax."""
+    quoted = ('"' + " ".join(terms(" ".join(phrase[:LONGEST_PHRASE]))) + '"' for phrase in phrases)
+    return f"{column}: ({f' {joiner} '.join(quoted)})"
