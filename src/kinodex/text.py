@@ -1,5 +1,6 @@
 """Words, times, sizes and file names as a person reads them."""
 
+import io
 import re
 import unicodedata
 from collections.abc import Sized
@@ -39,15 +40,25 @@ def name_terms(name: str) -> list[str]:
 
 
 def read_text(file: Path) -> str:
+    """A text file in whatever encoding it was saved in."""
     try:
-        text = file.expanduser().read_text(encoding="utf-8-sig")
+        content = file.expanduser().read_bytes()
     except OSError as error:
         raise KinodexError(f"Cannot read {file}: {error.strerror}. Check its spelling.") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise KinodexError(f"{file} is not UTF-8 text. Save it as UTF-8.")
+    text = decode_text(content)
+    if text is None:
+        raise KinodexError(f"{file} is not text. Save it as plain text or CSV.")
     return text
+
+
+def decode_text(content: bytes) -> str | None:
+    """With every line ending as a line feed. None for bytes that are no text."""
+    import chardet
+
+    encoding = chardet.detect(content, max_bytes=max(len(content), 1), prefer_superset=True)["encoding"]
+    if encoding is None:
+        return None
+    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
 
 
 def clock(seconds: float) -> str:

@@ -9,7 +9,7 @@ from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.export import sheet, tables
 from kinodex.export.selection import Cut, Selection, cuts_of
-from kinodex.files.writing import new_file, taken
+from kinodex.files.writing import free_name, new_file, taken
 from kinodex.search.hits import Hit
 from kinodex.store import Store
 from kinodex.text import clock
@@ -70,7 +70,8 @@ def _write_clips(cuts: Sequence[Cut], target: Path, *, into_folder: bool) -> lis
     for number, cut in enumerate(cuts, 1):
         stem = re.sub(r"[^\w .-]", "_", Path(cut.video.path).stem)[:_LONGEST_STEM]
         name = f"{number:0{max(len(str(len(cuts))), 2)}} {stem} {clock(cut.start).replace(':', '.')}.mp4"
-        with new_file(target / name if into_folder else target, or_numbered=into_folder) as file:
-            write_clip(cut.video.path, cut.start, cut.end, file)
+        file = free_name(target / name) if into_folder else target
+        with new_file(file) as draft:
+            write_clip(cut.video.path, cut.start, cut.end, draft)
         written.append(str(file))
     return written

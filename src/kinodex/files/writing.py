@@ -1,7 +1,10 @@
-"""Making files without ever replacing one, or leaving half of one."""
+"""Making files without replacing one unasked, and without ever leaving half of one."""
 
+import os
+import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -9,27 +12,57 @@ from kinodex.errors import KinodexError
 
 
 @contextmanager
-def new_file(wanted: Path, *, or_numbered: bool = False) -> Iterator[Path]:
-    """An empty file to fill. With `or_numbered`, a name that is taken gives way to `name (2)`."""
-    file = None
+def new_file(wanted: Path, *, force: bool = False) -> Iterator[Path]:
+    """A hidden draft to fill, which takes the name `wanted` once it is whole and on the disk.
+
+    With `force` it replaces a file of that name, at that same moment. The draft has the suffix of `wanted`.
+    """
+    check_free(wanted, force=force)
+    draft = wanted.with_name(f".kinodex-draft-{secrets.token_hex(4)}{wanted.suffix}")
     try:
-        for number in count(1):
-            candidate = wanted if number == 1 else wanted.with_stem(f"{wanted.stem} ({number})")
-            try:
-                candidate.touch(exist_ok=False)
-            except FileExistsError:
-                if or_numbered:
-                    continue
-                raise taken(wanted) from None
-            yield (file := candidate)
-            return
-    except BaseException as error:
-        if file:
-            file.unlink(missing_ok=True)
-        if isinstance(error, OSError):
-            raise KinodexError(f"Cannot write {wanted}: {error.strerror or error}.") from error
-        raise
+        draft.touch(exist_ok=False)
+        # A private file stays private. FAT drives have no modes.
+        with suppress(OSError):
+            shutil.copymode(wanted, draft)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        if force:
+            os.replace(draft, wanted)
+        else:
+            _name_unless_taken(draft, wanted)
+    except OSError as error:
+        raise KinodexError(f"Cannot write {wanted}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_free(wanted: Path, *, force: bool = False) -> None:
+    """Refuse now what `new_file` would refuse later."""
+    if not os.path.lexists(wanted):
+        return
+    if not os.path.isfile(wanted):
+        raise KinodexError(f"{wanted} exists, and is not a plain file. Choose another name.")
+    if not force:
+        raise taken(wanted)
+
+
+def free_name(wanted: Path) -> Path:
+    """`wanted`, or the first of `name (2)`, `name (3)` and so on that is not taken."""
+    names = (wanted if number == 1 else wanted.with_stem(f"{wanted.stem} ({number})") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def taken(file: Path) -> KinodexError:
-    return KinodexError(f"{file} exists, and an export never overwrites. Choose another name.")
+    return KinodexError(f"{file} exists, and Kinodex never overwrites unasked. Choose another name, or add --force.")
+
+
+def _name_unless_taken(draft: Path, wanted: Path) -> None:
+    try:
+        # Unlike a rename, this fails if another program has taken the name meanwhile.
+        os.link(draft, wanted)
+    except OSError:
+        # FAT, exFAT and many network drives have no links.
+        check_free(wanted)
+        os.rename(draft, wanted)

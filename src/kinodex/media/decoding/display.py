@@ -42,26 +42,27 @@ class Display:
 
     def glance(self, frame: VideoFrame) -> Pixels:
         """A tiny upright copy [32, 32, 3], enough to see that the picture changed."""
-        return self._upright(_scaled(self._glances, frame, GLANCE_SIDE, GLANCE_SIDE, "BILINEAR"))
+        return self.upright(_scaled(self._glances, frame, GLANCE_SIDE, GLANCE_SIDE, "BILINEAR"))
 
     def grey(self, frame: VideoFrame) -> Pixels:
         """A small upright copy [128, 128]."""
-        return self._upright(_scaled(self._greys, frame, GREY_SIDE, GREY_SIDE, "BILINEAR", "gray"))
+        return self.upright(_scaled(self._greys, frame, GREY_SIDE, GREY_SIDE, "BILINEAR", "gray"))
 
     def picture(self, frame: VideoFrame, longest_side: int) -> Pixels:
         """The upright picture [height, width, 3], shrunk along each side that is longer than `longest_side`."""
         width = min(frame.width, longest_side)
         if frame.interlaced_frame and frame.height > 1:
             # One field, because the two were shot at different moments.
-            return self._upright(_scaled(self._pictures, frame, width, frame.height, "AREA")[::2])
-        return self._upright(_scaled(self._pictures, frame, width, min(frame.height, longest_side), "AREA"))
+            return self.upright(_scaled(self._pictures, frame, width, frame.height, "AREA")[::2])
+        return self.upright(_scaled(self._pictures, frame, width, min(frame.height, longest_side), "AREA"))
 
     def upright_filters(self) -> list[tuple[str, str | None]]:
         """FFmpeg's filters that turn a frame as a player does."""
         steps = (("transpose", "cclock_flip"), ("vflip", None), ("hflip", None))
         return list(compress(steps, (self._transposed, self._steps[0] < 0, self._steps[1] < 0)))
 
-    def _upright(self, pixels: Pixels) -> Pixels:
+    def upright(self, pixels: Pixels) -> Pixels:
+        """A frame's pixels [height, width, ...], turned and mirrored as a player does."""
         turned = pixels.swapaxes(0, 1) if self._transposed else pixels
         return turned[:: self._steps[0], :: self._steps[1]]
 
