@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from kinodex.media import signatures
 from kinodex.media.decoding import decoder
 from kinodex.media.sampling.sampler import sample_video
-from kinodex.media.sampling.selection import Timeline, choose
+from kinodex.media.sampling.selection import FrameSeries, choose
 from kinodex.media.types import EFFORTS, Job
 
 SPARSE_KEYFRAMES = {"preset": "veryfast", "g": "100", "sc_threshold": "0"}
@@ -66,10 +66,10 @@ def test_each_slide_gets_a_sample(tmp_path):
 
 
 def test_shake_takes_fewer_samples_than_a_dissolve_that_changes_as_many_pixels():
-    def samples(glances):
-        seconds = np.arange(len(glances)) / 2
+    def samples(frames):
+        seconds = np.arange(len(frames)) / 2
         return len(
-            choose(Timeline(seconds, seconds, np.array(glances), seconds >= 0, seconds < 0), EFFORTS["balanced"])
+            choose(FrameSeries(seconds, seconds, np.array(frames), seconds >= 0, seconds < 0), EFFORTS["balanced"])
         )
 
     china, coffee = (np.asarray(footage.picture(name, (32, 32))) for name in ("china", "coffee"))
@@ -111,7 +111,7 @@ def test_spans_tile_the_chunk_and_every_long_shot_has_a_sample(shots, effort):
     shown = np.array([texture for length, texture in shots for _ in range(length)] + [shots[-1][1]])
     seconds, count = np.arange(len(shown)) / 10, len(shown)
     choices = choose(
-        Timeline(seconds, seconds, textures[shown], np.arange(count) % 4 == 0, seconds < 0), EFFORTS[effort]
+        FrameSeries(seconds, seconds, textures[shown], np.arange(count) % 4 == 0, seconds < 0), EFFORTS[effort]
     )
     assert [choice.first for choice in choices] == [0] + [choice.stop for choice in choices[:-1]]
     assert choices[-1].stop == count - 1
@@ -121,8 +121,8 @@ def test_spans_tile_the_chunk_and_every_long_shot_has_a_sample(shots, effort):
 
 
 def test_signatures_survive_packing():
-    glances = np.random.default_rng(0).integers(0, 256, (5, 16, 16, 1), np.uint8)
-    packed = signatures.pack(np.arange(5) / 5 + 86400, glances.repeat(2, 1).repeat(2, 2).repeat(3, 3))
+    frames = np.random.default_rng(0).integers(0, 256, (5, 16, 16, 1), np.uint8)
+    packed = signatures.pack(np.arange(5) / 5 + 86400, frames.repeat(2, 1).repeat(2, 2).repeat(3, 3))
     seconds, unpacked = signatures.unpack(packed)
     assert seconds == pytest.approx(np.arange(5) / 5 + 86400, abs=1e-3)
-    assert np.array_equal(unpacked, glances[..., 0])
+    assert np.array_equal(unpacked, frames[..., 0])

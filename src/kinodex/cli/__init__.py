@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from kinodex.cli import copies, describe, doctor, index, research, search, serve, upkeep
-from kinodex.cli.options import Context, JsonOption, LibraryOption, Settings
+from kinodex.cli.options import Context, GlobalOptions, JsonOption, LibraryOption
 from kinodex.cli.output import say
 from kinodex.errors import KinodexError
 
@@ -45,7 +45,7 @@ def before_any_command(
     _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Search your videos by sentence, picture or clip, on your own machine."""
-    context.obj = Settings(library, as_json)
+    context.obj = GlobalOptions(library, as_json)
 
 
 def main() -> None:

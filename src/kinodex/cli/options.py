@@ -20,7 +20,7 @@ PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="PATH", help=
 
 
 @dataclass(frozen=True)
-class Settings:
+class GlobalOptions:
     library: str | None
     as_json: bool
 

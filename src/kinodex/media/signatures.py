@@ -1,4 +1,7 @@
-"""Tiny grey copies of frames that were decoded anyway, kept so that copies can be aligned in time."""
+"""Signatures: tiny copies of frames that were decoded anyway.
+
+Sampling works on them in colour, 32 pixels a side. They are stored halved and grey, so that copies can be aligned.
+"""
 
 import zlib
 
@@ -12,18 +15,24 @@ _CELLS = SIGNATURE_SIDE**2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def halved(glances: Pixels) -> Floats:
+def halved(signatures: Pixels) -> Floats:
     """[frames, 32, 32, 3] to [frames, 16, 16, 3]."""
-    pixels = glances.astype(np.float32)
+    pixels = signatures.astype(np.float32)
     rows = pixels[:, ::2] + pixels[:, 1::2]
     return (rows[:, :, ::2] + rows[:, :, 1::2]) * np.float32(0.25)
 
 
-def pack(seconds: NDArray[np.float64], glances: Pixels) -> bytes:
+def largest_change(one: Pixels, other: Pixels) -> int:
+    """In levels, of any one cell."""
+    return int(np.abs(one.astype(np.int16) - other).max())
+
+
+def pack(seconds: NDArray[np.float64], signatures: Pixels) -> bytes:
     """Times in milliseconds, then each signature's difference from the one before, deflated."""
-    signatures = (halved(glances) @ _LUMA).round().astype(np.uint8)
-    differences = np.diff(signatures, axis=0, prepend=np.zeros_like(signatures[:1]))
-    return zlib.compress((seconds * 1000).round().astype("<u4").tobytes() + differences.tobytes())
+    greys = (halved(signatures) @ _LUMA).round().astype(np.uint8)
+    differences = np.diff(greys, axis=0, prepend=np.zeros_like(greys[:1]))
+    milliseconds = (seconds * 1000).round().astype("<u4")
+    return zlib.compress(milliseconds.tobytes() + differences.tobytes())
 
 
 def unpack(packed: bytes) -> tuple[NDArray[np.float64], Pixels]:
@@ -31,4 +40,5 @@ def unpack(packed: bytes) -> tuple[NDArray[np.float64], Pixels]:
     data = zlib.decompress(packed) if packed else b""
     count = len(data) // (4 + _CELLS)
     differences = np.frombuffer(data[4 * count :], np.uint8).reshape(count, SIGNATURE_SIDE, SIGNATURE_SIDE)
-    return np.frombuffer(data[: 4 * count], "<u4") / 1000, differences.cumsum(axis=0, dtype=np.uint8)
+    milliseconds = np.frombuffer(data[: 4 * count], "<u4")
+    return milliseconds / 1000, differences.cumsum(axis=0, dtype=np.uint8)

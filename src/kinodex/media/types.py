@@ -1,5 +1,6 @@
 """What the decoding workers are asked for and what they answer. Light to import."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -27,7 +28,7 @@ class Effort:
     keyframe_gap_seconds: float
     """Keyframes that follow one another sooner than this are not decoded for their own sake."""
     blind_seconds: float
-    """The longest stay between keyframes that may go undecoded although the picture changes."""
+    """The longest GOP that may go undecoded although the picture changes."""
     cheap_pixels_per_second: float
     """Footage up to this rate is decoded between its keyframes wherever it changes."""
     sample_price: float
@@ -37,9 +38,30 @@ class Effort:
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(1, 1.9, 5.1, 4e6, 44.0, 2.9),
-    "balanced": Effort(2, 0.9, 2.1, 13e6, 22.5, 1.4),
-    "thorough": Effort(3, 0.9, 0.0, float("inf"), 7.5, 0.45),
+    "fast": Effort(
+        rank=1,
+        keyframe_gap_seconds=1.9,
+        blind_seconds=5.1,
+        cheap_pixels_per_second=4e6,
+        sample_price=44.0,
+        shortest_shot_seconds=2.9,
+    ),
+    "balanced": Effort(
+        rank=2,
+        keyframe_gap_seconds=0.9,
+        blind_seconds=2.1,
+        cheap_pixels_per_second=13e6,
+        sample_price=22.5,
+        shortest_shot_seconds=1.4,
+    ),
+    "thorough": Effort(
+        rank=3,
+        keyframe_gap_seconds=0.9,
+        blind_seconds=0.0,
+        cheap_pixels_per_second=math.inf,
+        sample_price=7.5,
+        shortest_shot_seconds=0.45,
+    ),
 }
 
 
@@ -72,7 +94,7 @@ class Job:
 
 @dataclass(frozen=True)
 class ProtocolJob:
-    """The papers' sampling: a frame a second, thinned evenly to `frames`. It is answered by one chunk."""
+    """The papers' sampling: a frame a second, reduced evenly to `frames`. It is answered by one chunk."""
 
     path: str
     framing: Framing

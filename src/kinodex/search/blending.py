@@ -7,17 +7,16 @@ after the pictures that are confident and before the rest, so that talk of a dog
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kinodex.search.hits import Source
-from kinodex.search.moments import Moment
+from kinodex.search.moments import ScoredSpan
 
 _STEP = 0.005
 
 
 @dataclass
 class Found:
-    moment: Moment
+    moment: ScoredSpan
     confident: bool
-    matched: list[Source]
+    matched: list[str]
     words: str | None = None
     share: float = 0.0
     is_phrase: bool = False
@@ -45,7 +44,7 @@ def blend(seen: Sequence[Found], read: Sequence[Found], *, by_video: bool) -> li
         # Among equals the picture decides.
         score = floor + room * (found.share + (own - top) / 10)
         moment = found.moment if found.is_phrase or shown is None else shown.moment
-        matched: list[Source] = ["picture", *found.matched] if shown or found.confident else found.matched
+        matched: list[str] = ["picture", *found.matched] if shown or found.confident else found.matched
         ranked.append(replace(found, moment=replace(moment, score=score), confident=True, matched=matched))
     return sorted(ranked, key=lambda found: -found.moment.score)
 

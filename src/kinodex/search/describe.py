@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -22,7 +21,8 @@ _LABELS = 3
 class Passage:
     start: float
     end: float
-    kind: Literal["picture", "speech", "subtitles"]
+    kind: str
+    """`picture`, or the kind of a text track, such as `speech` or `subtitles`."""
     text: str
     """For a picture, its caption if it has one, and otherwise its labels."""
     labels: list[str]
@@ -46,11 +46,11 @@ class Step:
 
 
 def stored_video(store: Store, path: str, wanted: set[str]) -> tuple[int, SampleRows] | None:
-    """The file's video and samples, if they are stored with these kinds of reading or the file is offline."""
+    """The file's video and samples, if they are stored with these kinds of text track or the file is offline."""
     for record in store.files.at(path):
         done = store.videos.pass_over(record.video_id or 0, store.encoder)
         if done and done.complete:
-            held = {reading.kind for reading in store.text_tracks.of_video(done.video_id) if reading.complete}
+            held = {track.kind for track in store.text_tracks.of_video(done.video_id) if track.complete}
             if not storage.exists(path) or (is_current(record) and wanted <= held):
                 return done.video_id, store.samples.of_pass(done.id)
     return None
@@ -76,11 +76,11 @@ def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> lis
         if passages and (passages[-1].text, passages[-1].end) == (text, start):
             start = passages.pop().start
         passages.append(Passage(start, end, "picture", text, labels, sample_id))
-    for reading in store.text_tracks.of_video(video_id):
-        if reading.kind == "speech" or reading.kind == "subtitles":
-            for cue in store.text_tracks.cues(reading.id):
+    for track in store.text_tracks.of_video(video_id):
+        if track.kind not in ("name", "narration"):
+            for cue in store.text_tracks.cues(track.id):
                 passages.append(
-                    Passage(round(cue.start_seconds, 3), round(cue.end_seconds, 3), reading.kind, cue.text, [], None)
+                    Passage(round(cue.start_seconds, 3), round(cue.end_seconds, 3), track.kind, cue.text, [], None)
                 )
     return sorted(passages, key=lambda passage: passage.start)
 

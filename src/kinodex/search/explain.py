@@ -8,7 +8,7 @@ from kinodex.arrays import Floats
 from kinodex.methods.scoring import TEMPERATURE
 from kinodex.models.model import Model
 from kinodex.search.hits import Explanation, FrameShare, TermShare
-from kinodex.search.moments import Moment
+from kinodex.search.moments import ScoredSpan
 from kinodex.search.query import Query
 from kinodex.search.rescoring import window_of
 from kinodex.store import Store
@@ -21,7 +21,7 @@ class Explainer:
         self._store, self._model, self._query = store, model, query
         self._words = query.sentence.text.split()[:_MOST_WORDS] if query.sentence else []
 
-    def __call__(self, moment: Moment) -> Explanation:
+    def __call__(self, moment: ScoredSpan) -> Explanation:
         rows, direction = moment.rows, self._query.direction
         cosines = rows.vector @ direction
         weights = np.exp((cosines - cosines.max()) / TEMPERATURE)
@@ -46,7 +46,7 @@ class Explainer:
         without_each = self._model.encode_texts([" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))])
         return self._query.words - self._model.sharpened(without_each)
 
-    def _concepts(self, moment: Moment, pooled: Floats) -> list[TermShare]:
+    def _concepts(self, moment: ScoredSpan, pooled: Floats) -> list[TermShare]:
         rescorer, sentence = self._model.rescorer, self._query.sentence
         if rescorer and rescorer.concepts and sentence:
             names, weights = rescorer.concepts, rescorer.shared_concepts(sentence, window_of(self._store, moment.rows))

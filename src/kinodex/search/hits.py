@@ -2,13 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
 
 from kinodex.errors import NotFoundError
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.store import Store
-
-Source = Literal["picture", "speech", "subtitles", "name"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Hit:
     """Whether the file can be opened now."""
     video_id: int
     thumbnail_id: int
-    matched: list[Source]
+    matched: list[str]
     words: str | None
     """The speech, subtitle or name that matched."""
     explanation: Explanation | None = None

@@ -30,7 +30,7 @@ _MEMBERS = (_FIRST[:, None] <= _SLOTS) & (_LAST[:, None] >= _SLOTS)
 
 
 @dataclass
-class Moment:
+class ScoredSpan:
     pass_id: int
     start_seconds: float
     end_seconds: float
@@ -51,7 +51,7 @@ class Moment:
         return self.neighbours[self.pooled]
 
 
-def scene_moments(windows: Windows) -> list[Moment]:
+def scene_moments(windows: Windows) -> list[ScoredSpan]:
     """One for each anchor."""
     rows, at = windows.rows, windows.at
     starts, ends = rows.start_seconds[at[:, _FIRST]], rows.end_seconds[at[:, _LAST]]
@@ -69,7 +69,7 @@ def scene_moments(windows: Windows) -> list[Moment]:
     return _moments(windows, _MEMBERS[spans], np.log(posterior.sum(axis=1)) / _MATCH_SHARPNESS)
 
 
-def video_moments(windows: Windows) -> list[Moment]:
+def video_moments(windows: Windows) -> list[ScoredSpan]:
     """The same spans, scored by everything within reach of the anchor: the whole of a short video."""
     pooled = query_weighted(windows.cosines, windows.penalties, windows.gram, windows.real[:, None])[:, 0]
     moments = scene_moments(windows)
@@ -95,7 +95,7 @@ def _log_odds_of_being_a_scene(windows: Windows) -> NDArray[np.float64]:
     return inside[:, _LAST] - inside[:, _FIRST] + breaks[:, _FIRST] + breaks[:, _LAST + 1]
 
 
-def _moments(windows: Windows, members: NDArray[np.bool_], scores: NDArray[np.float64]) -> list[Moment]:
+def _moments(windows: Windows, members: NDArray[np.bool_], scores: NDArray[np.float64]) -> list[ScoredSpan]:
     rows = windows.rows
     # Rounded, so that repeats of one frame tie exactly wherever they fell in the batch.
     best = np.where(members, windows.cosines - windows.penalties, -np.inf).round(5).argmax(axis=1)
@@ -105,5 +105,7 @@ def _moments(windows: Windows, members: NDArray[np.bool_], scores: NDArray[np.fl
         start, end, time = rows.start_seconds[span[0]], rows.end_seconds[span[-1]], rows.time_seconds[row]
         times = float(start), float(end), float(time)
         pooled = slice(span[0], span[-1] + 1)
-        moments.append(Moment(int(rows.pass_id[row]), *times, score, int(rows.id[row]), rows.vector[row], rows, pooled))
+        moments.append(
+            ScoredSpan(int(rows.pass_id[row]), *times, score, int(rows.id[row]), rows.vector[row], rows, pooled)
+        )
     return moments

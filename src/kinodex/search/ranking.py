@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from kinodex.search.moments import Moment, scene_moments, video_moments
+from kinodex.search.moments import ScoredSpan, scene_moments, video_moments
 from kinodex.search.query import Query
 from kinodex.search.windows import read_windows
 from kinodex.store import Store
@@ -32,12 +32,12 @@ def rank(
     *,
     by_video: bool,
     only_passes: list[int] | None = None,
-) -> list[Moment]:
+) -> list[ScoredSpan]:
     count = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * k)
     samples, content_of = store.samples, cache(store.videos.content_of)
-    candidates: list[Moment] = []
-    distinct: list[Moment] = []
-    spare: list[Moment] = []
+    candidates: list[ScoredSpan] = []
+    distinct: list[ScoredSpan] = []
+    spare: list[ScoredSpan] = []
     # A long video can fill a shortlist by itself, so further rounds look past the videos already seen.
     for _ in range(_MOST_ROUNDS):
         seen = sorted({moment.pass_id for moment in candidates})
@@ -52,7 +52,7 @@ def rank(
     return sorted((distinct + spare)[:k], key=lambda moment: -moment.score)
 
 
-def _rescore(samples: Samples, query: Query, anchors: list[tuple[int, int]], *, by_video: bool) -> Iterator[Moment]:
+def _rescore(samples: Samples, query: Query, anchors: list[tuple[int, int]], *, by_video: bool) -> Iterator[ScoredSpan]:
     if by_video:
         by_pass = defaultdict(list)
         for anchor in anchors:
@@ -63,19 +63,19 @@ def _rescore(samples: Samples, query: Query, anchors: list[tuple[int, int]], *, 
         yield from video_moments(windows) if by_video else scene_moments(windows)
 
 
-def _best_of_each(candidates: list[Moment]) -> list[Moment]:
-    best: dict[int, Moment] = {}
+def _best_of_each(candidates: list[ScoredSpan]) -> list[ScoredSpan]:
+    best: dict[int, ScoredSpan] = {}
     for moment in candidates:
         best.setdefault(moment.pass_id, moment)
     return list(best.values())
 
 
-def _sort_out(candidates: list[Moment], k: int) -> tuple[list[Moment], list[Moment]]:
+def _sort_out(candidates: list[ScoredSpan], k: int) -> tuple[list[ScoredSpan], list[ScoredSpan]]:
     """Moments that show something new, and look-alikes of them, which only fill a short list."""
-    distinct: list[Moment] = []
-    spare: list[Moment] = []
+    distinct: list[ScoredSpan] = []
+    spare: list[ScoredSpan] = []
     shown = np.empty((k, len(candidates[0].vector) if candidates else 0), np.float32)
-    by_pass: dict[int, list[Moment]] = defaultdict(list)
+    by_pass: dict[int, list[ScoredSpan]] = defaultdict(list)
     for moment in candidates:
         siblings = by_pass[moment.pass_id]
         if _absorbed(moment, siblings) or len(distinct) == k:
@@ -89,7 +89,7 @@ def _sort_out(candidates: list[Moment], k: int) -> tuple[list[Moment], list[Mome
     return distinct, spare
 
 
-def _absorbed(moment: Moment, siblings: list[Moment]) -> bool:
+def _absorbed(moment: ScoredSpan, siblings: list[ScoredSpan]) -> bool:
     """Whether it overlaps a better moment or carries one on. If it carries one on, that one grows."""
     touching = [s for s in siblings if s.start_seconds <= moment.end_seconds and moment.start_seconds <= s.end_seconds]
     if len(touching) == 1:

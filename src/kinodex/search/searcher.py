@@ -11,8 +11,8 @@ from kinodex.search import rescoring
 from kinodex.search.blending import Found, blend
 from kinodex.search.confidence import Judge
 from kinodex.search.explain import Explainer
-from kinodex.search.hits import Hit, Source, best_path
-from kinodex.search.moments import Moment
+from kinodex.search.hits import Hit, best_path
+from kinodex.search.moments import ScoredSpan
 from kinodex.search.query import PICTURE_SCALE, Query
 from kinodex.search.ranking import rank
 from kinodex.search.words import Said, Words, quoted_in
@@ -56,15 +56,14 @@ class Searcher:
         ).find()
         for place in (place for place in said if place.video_id in passes):
             if moment := self._moment_at(query, passes[place.video_id], place):
-                source: Source = "speech" if place.kind == "speech" else "subtitles"
                 yield Found(
-                    moment, judge.is_confident(moment.vector), [source], place.text, place.share, place.is_phrase
+                    moment, judge.is_confident(moment.vector), [place.kind], place.text, place.share, place.is_phrase
                 )
         if names := {passes[video_id]: name for video_id, name in named.items() if video_id in passes}:
             for moment in rank(self.index, self.store, query, scope, k, by_video=True, only_passes=list(names)):
                 yield Found(moment, judge.is_confident(moment.vector), ["name"], names[moment.pass_id], 1.0)
 
-    def _pictures(self, query: Query, scope: Scope, k: int, by_video: bool) -> list[Moment]:
+    def _pictures(self, query: Query, scope: Scope, k: int, by_video: bool) -> list[ScoredSpan]:
         rescorer = self.model.rescorer
         if not (rescorer and query.sentence and query.look is None):
             return rank(self.index, self.store, query, scope, k, by_video=by_video)
@@ -74,7 +73,7 @@ class Searcher:
             moments[at] = replace(moments[at], score=moments[at].score + gain, rescored_by=gain)
         return sorted(moments, key=lambda moment: -moment.score)
 
-    def _moment_at(self, query: Query, pass_id: int, said: Said) -> Moment | None:
+    def _moment_at(self, query: Query, pass_id: int, said: Said) -> ScoredSpan | None:
         """The span of the words, scored by the picture there. None if they come after the video's end."""
         rows = self.store.samples.at(pass_id, said.start_seconds)
         duration = self.store.videos.get(said.video_id).duration
@@ -82,6 +81,6 @@ class Searcher:
             return None
         score = float(np.max(rows.vector @ query.direction - query.penalties(rows)))
         end = min(max(said.end_seconds, said.start_seconds + _LEAST_SECONDS), duration)
-        return Moment(
+        return ScoredSpan(
             pass_id, said.start_seconds, end, said.start_seconds, score, int(rows.id[0]), rows.vector[0], rows, slice(1)
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import Stemmer
 
-from kinodex.store.text_tracks import LONGEST_PHRASE, PAUSE_SECONDS, Kind, StoredCue, TextTracks
+from kinodex.store.text_tracks import LONGEST_PHRASE, PAUSE_SECONDS, StoredCue, TextTracks
 from kinodex.text import name_terms, terms
 
 # An inch mark, which follows a digit or letter, opens nothing.
@@ -30,7 +30,7 @@ _MOST_TERMS, _SLACK = 40, 3
 @dataclass(frozen=True)
 class Said:
     video_id: int
-    kind: Kind
+    kind: str
     start_seconds: float
     end_seconds: float
     text: str
@@ -50,7 +50,7 @@ class Words:
 
     def __init__(self, text_tracks: TextTracks, text: str, videos: Sequence[int] | None, k: int) -> None:
         self._text_tracks, self._videos, self._k = text_tracks, videos, k
-        self._reading = cache(text_tracks.get)
+        self._track = cache(text_tracks.get)
         self._stem = Stemmer.Stemmer("porter").stemWords
         self._terms = terms(text)[:_MOST_TERMS]
         self._content = [term for term in self._terms if term not in _COMMON] or self._terms
@@ -120,9 +120,9 @@ class Words:
         return words
 
     def _said(self, words: list[_Word], share: float, is_phrase: bool) -> Said:
-        cues, reading = list(dict.fromkeys(word.cue for word in words)), self._reading(words[0].cue.track_id)
+        cues, track = list(dict.fromkeys(word.cue for word in words)), self._track(words[0].cue.track_id)
         times = words[0].start_seconds, cues[-1].end_seconds
-        return Said(reading.video_id, reading.kind, *times, " ".join(cue.text for cue in cues), share, is_phrase)
+        return Said(track.video_id, track.kind, *times, " ".join(cue.text for cue in cues), share, is_phrase)
 
 
 def quoted_in(text: str) -> list[list[str]]:

@@ -1,5 +1,6 @@
-"""From what was seen of half a minute of video to its samples."""
+"""From the decoded frames of half a minute of video to its samples."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,22 +9,24 @@ from PIL import Image
 from kinodex.arrays import Pixels
 from kinodex.media import pictures, signatures
 from kinodex.media.decoding.display import to_standard_range
-from kinodex.media.sampling.selection import Timeline, choose, evenly
+from kinodex.media.sampling.selection import Choice, FrameSeries, choose, evenly
 from kinodex.media.types import Chunk, GreyFrames, Job, Sample, VideoInfo
 
 _SIGNATURES_PER_SECOND = 5
 # Strict enough that another line on a slide is not a repeat.
 _REPEAT_LEVELS = 6
-_BLANK_LEVEL, _BLANK_SPREAD, _BLANK_DETAIL = 32, 3, 40
+_BLANK_LEVEL = 32
+_BLANK_SPREAD = 3
+_BLANK_DETAIL = 40
 
 
 @dataclass
-class Look:
-    """A decoded frame. Only a few each second keep their picture."""
+class DecodedFrame:
+    """Only a few each second keep their picture."""
 
     seconds: float
     since_seconds: float
-    glance: Pixels
+    signature: Pixels
     picture: Pixels | None
     transfer: int
     grey: Pixels | None
@@ -31,53 +34,77 @@ class Look:
     @property
     def is_blank(self) -> bool:
         """Black and featureless. Dark footage has some spread, and a lone light shows in the picture."""
-        brightest = int(self.glance.max())
-        if brightest > _BLANK_LEVEL or np.ptp(self.glance, axis=(0, 1)).max() > _BLANK_SPREAD:
+        brightest = int(self.signature.max())
+        if brightest > _BLANK_LEVEL or np.ptp(self.signature, axis=(0, 1)).max() > _BLANK_SPREAD:
             return False
         return self.picture is None or int(self.picture.max()) - brightest < _BLANK_DETAIL
 
 
-def make_chunk(looks: list[Look], closing: Look, info: VideoInfo, job: Job) -> Chunk:
-    """`closing` is the first look at whatever follows. The chunk ends where that begins."""
+def make_chunk(frames: list[DecodedFrame], closing: DecodedFrame, info: VideoInfo, job: Job) -> Chunk:
+    """`closing` is the first frame of whatever follows. The chunk ends where that begins."""
     chunk = Chunk(info, closing.since_seconds)
-    if not looks:
+    if not frames:
         return chunk
-    every = [*looks, closing]
-    timeline = Timeline(
-        np.array([look.seconds for look in every]),
-        np.array([look.since_seconds for look in every]),
-        np.stack([look.glance for look in every]),
-        np.array([look.picture is not None for look in every]),
-        np.array([look.is_blank for look in every]),
-    )
-    originals: dict[int, Pixels] = {}
-    choices = choose(timeline, job.effort)
+    series = _as_series([*frames, closing])
+    choices = choose(series, job.effort)
     if job.even_frames and choices:
-        choices = evenly(timeline, -(-len(choices) // job.even_frames) * job.even_frames)
+        choices = evenly(series, math.ceil(len(choices) / job.even_frames) * job.even_frames)
+    originals: dict[int, Pixels] = {}
     for position, choice in enumerate(choices):
-        look = looks[choice.chosen]
-        assert look.picture is not None
-        whole = to_standard_range(look.picture, look.transfer)
-        image, box = pictures.trim_bars(Image.fromarray(whole))
-        repeated = next((earlier for earlier, glance in originals.items() if _repeats(glance, look.glance)), None)
+        frame = frames[choice.chosen]
         # A model that sees a clip as a whole needs every frame of it.
-        repeated = None if job.even_frames else repeated
+        repeated = None if job.even_frames else _repeated(frame.signature, originals)
         if repeated is None:
-            originals[position] = look.glance
-        aspect = pictures.shown_aspect((info.width, info.height), box)
-        pixels = pictures.model_input(image, job.framing, aspect) if repeated is None else repeated
-        start, end = every[choice.first].since_seconds, every[choice.stop].since_seconds
-        # With the default model the input is already the thumbnail's square.
-        fits = not isinstance(pixels, int) and not job.framing.centre_crop and len(pixels) == pictures.THUMBNAIL_SIDE
-        thumbnail = pictures.thumbnail(Image.fromarray(np.asarray(pixels)) if fits else image)
-        kept = whole if job.as_copy_query else None
-        chunk.samples.append(Sample(start, end, look.seconds, choice.cut, box, thumbnail, pixels, kept))
-    _, signed = np.unique((timeline.seconds[:-1] * _SIGNATURES_PER_SECOND + 1e-3).astype(int), return_index=True)
-    chunk.signatures = signatures.pack(timeline.seconds[signed], timeline.glances[signed])
-    if greys := [look.grey for look in looks if look.grey is not None]:
-        chunk.greys = GreyFrames(timeline.seconds[:-1], np.stack(greys))
+            originals[position] = frame.signature
+        chunk.samples.append(_sample(frame, choice, series, repeated, info, job))
+    ticks = (series.seconds[:-1] * _SIGNATURES_PER_SECOND + 1e-3).astype(int)
+    _, signed = np.unique(ticks, return_index=True)
+    chunk.signatures = signatures.pack(series.seconds[signed], series.signatures[signed])
+    greys = [frame.grey for frame in frames if frame.grey is not None]
+    if greys:
+        chunk.greys = GreyFrames(series.seconds[:-1], np.stack(greys))
     return chunk
 
 
-def _repeats(one: Pixels, other: Pixels) -> bool:
-    return bool(np.abs(one.astype(np.int16) - other).max() <= min(_REPEAT_LEVELS, np.ptp(one) // 8))
+def _as_series(frames: list[DecodedFrame]) -> FrameSeries:
+    return FrameSeries(
+        seconds=np.array([frame.seconds for frame in frames]),
+        since_seconds=np.array([frame.since_seconds for frame in frames]),
+        signatures=np.stack([frame.signature for frame in frames]),
+        candidate=np.array([frame.picture is not None for frame in frames]),
+        blank=np.array([frame.is_blank for frame in frames]),
+    )
+
+
+def _repeated(signature: Pixels, originals: dict[int, Pixels]) -> int | None:
+    """The position of an earlier sample that shows the same."""
+    for position, original in originals.items():
+        if signatures.largest_change(original, signature) <= min(_REPEAT_LEVELS, np.ptp(original) // 8):
+            return position
+    return None
+
+
+def _sample(
+    frame: DecodedFrame, choice: Choice, series: FrameSeries, repeated: int | None, info: VideoInfo, job: Job
+) -> Sample:
+    assert frame.picture is not None
+    whole = to_standard_range(frame.picture, frame.transfer)
+    image, box = pictures.trim_bars(Image.fromarray(whole))
+    pixels: Pixels | int
+    if repeated is None:
+        pixels = pictures.model_input(image, job.framing, pictures.shown_aspect((info.width, info.height), box))
+        # With the default model the input is already the thumbnail's square.
+        if not job.framing.centre_crop and len(pixels) == pictures.THUMBNAIL_SIDE:
+            image = Image.fromarray(pixels)
+    else:
+        pixels = repeated
+    return Sample(
+        start_seconds=float(series.since_seconds[choice.first]),
+        end_seconds=float(series.since_seconds[choice.stop]),
+        time_seconds=frame.seconds,
+        cut=choice.cut,
+        box=box,
+        thumbnail=pictures.thumbnail(image),
+        pixels=pixels,
+        picture=whole if job.as_copy_query else None,
+    )

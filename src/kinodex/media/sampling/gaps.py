@@ -10,12 +10,14 @@ _STILL_LEVELS = 6
 _CALM_MEAN_LEVELS = 3.0
 # Coming back from a hidden shot costs a good part of a keyframe.
 _BURST_SHARE = 0.15
-_SURGE_SHARE, _SURGE_FACTOR, _SURGE_SECONDS = 0.1, 3.0, 0.5
+_SURGE_SHARE = 0.1
+_SURGE_FACTOR = 3.0
+_SURGE_SECONDS = 0.5
 _CHANGE_POINT_WEIGHT = 0.3
 
 
 def is_worth_decoding(gop: Gop, opening: Pixels, closing: Pixels | None, effort: Effort, *, cheap: bool) -> bool:
-    """`opening` and `closing` are glances at the keyframes on either side; the last GOP has no closing one."""
+    """`opening` and `closing` are signatures of the keyframes on either side; the last GOP has no closing one."""
     if not effort.blind_seconds:
         return True
     if not cheap and gop.end_seconds - gop.start_seconds <= effort.blind_seconds:
@@ -34,8 +36,9 @@ def _shows_activity(gop: Gop) -> bool:
     # Something passing through is spread over many packets. The first window only sharpens the keyframe.
     windows = ((np.array(gop.seconds[1:]) - gop.start_seconds).clip(0, 3600) / _SURGE_SECONDS).astype(int)
     totals = np.bincount(windows, sizes)[1:]
-    surge = len(totals) > 0 and totals.max() > max(_SURGE_FACTOR * float(np.median(totals)), _SURGE_SHARE * key)
-    return bool(surge) or max(sizes) > _BURST_SHARE * key
+    if len(totals) and totals.max() > max(_SURGE_FACTOR * float(np.median(totals)), _SURGE_SHARE * key):
+        return True
+    return max(sizes) > _BURST_SHARE * key
 
 
 def likeliest_cut(gop: Gop, usual_seconds: float) -> float:

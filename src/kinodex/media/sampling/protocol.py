@@ -41,14 +41,25 @@ def sample_evenly(job: ProtocolJob, heartbeat: Callable[[], None] = lambda: None
         for seconds, frame in decode_gops(source, PacketReader(source), is_wanted):
             heartbeat()
             display = display or Display(source, frame)
-            if due := int((times[len(samples) :] <= seconds + 1e-4).sum()):
+            due = int((times[len(samples) :] <= seconds + 1e-4).sum())
+            if due:
                 image = Image.fromarray(to_standard_range(display.picture(frame, _LONGEST_SIDE), frame.color_trc))
-                pixels = pictures.model_input(image, job.framing, display.size[0] / display.size[1])
-                samples += [Sample(seconds, seconds, seconds, 0, (0, 0, 1, 1), pictures.thumbnail(image), pixels)] * due
+                sample = Sample(
+                    start_seconds=seconds,
+                    end_seconds=seconds,
+                    time_seconds=seconds,
+                    cut=0,
+                    box=(0, 0, 1, 1),
+                    thumbnail=pictures.thumbnail(image),
+                    pixels=pictures.model_input(image, job.framing, display.size[0] / display.size[1]),
+                )
+                samples += [sample] * due
             if len(samples) == job.frames:
                 break
     if display is None or not samples:
         raise UnreadableError("damaged: no frame could be decoded")
     samples += samples[-1:] * (job.frames - len(samples))
-    yield Chunk(VideoInfo(*display.size, None, None), float(shown[-1]), samples)
+    width, height = display.size
+    info = VideoInfo(width=width, height=height, expected_seconds=None, recorded_at=None)
+    yield Chunk(info=info, end_seconds=float(shown[-1]), samples=samples)
     yield Ending(b"", None)

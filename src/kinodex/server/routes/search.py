@@ -57,7 +57,7 @@ class Profile:
 
 
 @dataclass
-class Timeline:
+class Description:
     passages: list[Passage]
 
 
@@ -88,10 +88,10 @@ def profile(library: TheLibrary, video_id: Id, q: str | None = None, like: Id | 
     return Reply(Profile(library.profile(video_id, q, like=like)))
 
 
-@router.get("/describe", response_model=Timeline)
+@router.get("/describe", response_model=Description)
 def describe(library: TheLibrary, video_id: Id, quick: bool = True) -> Reply:
     """What a video shows and says. Without `quick`, it is captioned and transcribed first if need be."""
-    return Reply(Timeline(library.describe(library.video(video_id).path, quick=quick)))
+    return Reply(Description(library.describe(library.video(video_id).path, quick=quick)))
 
 
 @router.post("/describe", response_model=RankedCaptions)
