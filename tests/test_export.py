@@ -2,6 +2,7 @@ import csv
 import json
 import os
 from fractions import Fraction
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import av
@@ -11,9 +12,16 @@ import opentimelineio as otio
 import pyarrow.parquet as pq
 import pytest
 import voices
-from PIL import Image
+from fastapi.testclient import TestClient
+from PIL import Image, ImageDraw
+from soundtracks import pitches, tone, with_sound
 
 from kinodex import KinodexError, Library, Selection
+from kinodex.export import lettering
+from kinodex.export.formats import FORMATS
+from kinodex.media.decoding.sound import read_sound
+from kinodex.media.types import SoundJob
+from kinodex.server.app import create_app
 
 NTSC = Fraction(30000, 1001)
 # By name: the rate, the start timecode, and the frames from midnight to it.
@@ -130,21 +138,20 @@ def test_a_timeline_of_mixed_rates_points_at_the_right_frames(shelf, tmp_path, e
 
 
 def test_an_edl_keeps_each_sources_own_timecode(shelf, tmp_path):
-    files = shelf.export([shelf.cut(name, 20, 50) for name in SOURCES], tmp_path / "cut.edl")
-    texts = [open(file).read() for file in files]  # noqa: SIM115
-    assert [os.path.basename(file) for file in files] == [
-        "cut.edl",
-        "cut 29.97 DF.edl",
-        "cut 29.97.edl",
-        "cut 23.976.edl",
-        "cut 30.edl",
-    ]
+    texts = []
+    for name, (rate, _, origin) in list(SOURCES.items())[:4]:
+        (file,) = shelf.export([shelf.cut(name, 20, 50)], tmp_path / f"{name}.edl")
+        texts.append(Path(file).read_text())
+        (clip,) = otio.adapters.read_from_file(file, rate=float(rate)).find_clips()
+        assert (clip.source_range.start_time.value - origin, clip.source_range.duration.value) == (20, 30)
     assert "10:00:00:20 10:00:02:00 00:00:00:00 00:00:01:05" in texts[0]
     assert "FCM: DROP FRAME" in texts[1] and "00:00:59;20 00:01:00;22" in texts[1]
     assert "FCM: NON-DROP FRAME" in texts[2] and "01:00:00:20 01:00:01:20" in texts[2]
-    for file, (rate, _, origin) in list(zip(files, SOURCES.values(), strict=True))[:4]:
-        (clip,) = otio.adapters.read_from_file(file, rate=float(rate)).find_clips()
-        assert (clip.source_range.start_time.value - origin, clip.source_range.duration.value) == (20, 30)
+    (file,) = shelf.export([shelf.cut(name, 20, 50) for name in ("drop.mov", "nondrop.mov")], tmp_path / "both.edl")
+    assert (
+        "FCM: NON-DROP FRAME\n002  AX       V     C        01:00:00:20 01:00:01:20 00:00:01;00"
+        in Path(file).read_text()
+    )
 
 
 def test_names_and_queries_stay_text_and_offline_files_still_make_timelines(library, tmp_path):
@@ -182,3 +189,123 @@ def test_export_on_the_command_line(indexed, tmp_path, cli):
     assert len(os.listdir(tmp_path / "clips")) == 2
     refused = cli(indexed.folder, "search", "a cat", "--export", tmp_path / "cut.aaf")
     assert (refused.returncode, refused.stdout, ".otio" in refused.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded", "layouts", "kept"),
+    [
+        ("a.mov", [[0], [500], [700, 900]], None, None),
+        ("a.mkv", [[300, 500, 700, 900]], None, None),
+        ("a.mkv", [[300, 400, 500, 600, 700, 800, 900, 1000]], None, [[hertz] for hertz in range(300, 1001, 100)]),
+        ("a.mov", [[300, 400, 500, 60, 700, 800]], ["5.1"], None),
+        ("a.mov", [[300, 400, 500, 60, 700, 800, 900, 1000]], ["7.1"], None),
+    ],
+)
+def test_a_clip_keeps_every_sound_track_and_channel(library, tmp_path, name, recorded, layouts, kept):
+    tracks = [list(map(tone, track)) for track in recorded]
+    video = with_sound(tmp_path / name, numbered(50), 25, tracks, layouts=layouts)
+    library.index(video)
+    (clip,) = library.export([Selection(str(video), 0.4, 1.6)], tmp_path / "clip.mp4")
+    assert pitches(clip) == (kept or recorded)
+    assert len(pitches(library.preview(video, 0.4, 1.6, tmp_path / "preview.mp4"))) == 1
+
+
+def test_a_microphone_on_the_second_track_is_the_one_that_is_heard(library, tmp_path):
+    hiss = np.random.default_rng(0).normal(0, 2e-4, (1, 96_000))
+    video = with_sound(tmp_path / "camera.mov", numbered(50), 25, [hiss, [tone(500)]])
+    library.index(video)
+    (clip,) = library.export([Selection(str(video), 0, 2)], tmp_path / "clip.mp4")
+    with av.open(clip) as opened:
+        assert [bool(each.disposition & av.stream.Disposition.default) for each in opened.streams.audio] == [
+            False,
+            True,
+        ]
+    assert pitches(library.preview(video, 0, 2, tmp_path / "preview.mp4")) == [[500]]
+    assert next(read_sound(SoundJob(str(video), 0))).samples.max() > 0.3
+
+
+def test_force_replaces_an_export_but_never_footage(shelf, tmp_path):
+    first, second = [shelf.cut("pal.mov", 0, 2)], [shelf.cut("pal.mov", 0, 3)]
+    for target in ("clip.mp4", "clips"):
+        files = shelf.export(first, tmp_path / target)
+        assert shelf.export(second, tmp_path / target, force=True) == files
+        assert numbers_in(files[0]) == [0, 1, 2]
+    shelf.export(first, tmp_path / "cut.csv")
+    shelf.export(second, tmp_path / "cut.csv", force=True)
+    assert ",0.12," in (tmp_path / "cut.csv").read_text()
+    own = footage.video(tmp_path / "wedding.mp4")
+    cut_off = footage.save(tmp_path / "cut off.mp4", own.read_bytes()[:999])
+    for video in (own, cut_off):
+        content = video.read_bytes()
+        with pytest.raises(KinodexError, match="is footage"):
+            shelf.export(first, video, force=True)
+        assert video.read_bytes() == content
+
+
+def test_two_cards_that_hold_the_same_name(library, tmp_path):
+    path = tmp_path / "card" / "C0001.mp4"
+    library.index(footage.write(path, numbered(50), 25))
+    (earlier,) = library.store.files.at(str(path))
+    library.index(footage.write(path, list(numbered(200))[100:], 50))
+    library.store.files.put(earlier._replace(volume="another card"))
+    ids = [earlier.video_id, library.video(path).id]
+    client = TestClient(create_app(library), base_url="http://localhost/api/v1")
+
+    def export(video_id, format):
+        return client.post(
+            "/export", json={"moments": [{"video_id": video_id, "start": 0, "end": 1}], "format": format}
+        )
+
+    assert [export(each, "xml").text.split("<timebase>")[1][:2] for each in ids] == ["25", "50"]
+    assert [export(each, "clips").status_code for each in ids] == [404, 200]
+    assert [each["name"] for each in client.get("/export/formats").json()] == [each.name for each in FORMATS]
+    path.unlink()
+    with pytest.raises(KinodexError, match="different videos"):
+        library.export([Selection(str(path), 0, 1)], tmp_path / "cut.xml")
+
+
+def test_transcripts_of_a_video_and_of_hits(library, tmp_path):
+    video = footage.video(tmp_path / "in" / "talk.mp4")
+    said = "1\n00:00:01,000 --> 00:00:03,500\nsalt & pepper\n\n2\n00:00:06,000 --> 00:00:08,000\n1 < 2 à\n\n"
+    footage.save(video.with_suffix(".en.srt"), said.encode())
+    footage.save(video.with_suffix(".fr.srt"), b"1\n00:00:01,000 --> 00:00:03,500\nsel et poivre\n")
+    mute = footage.video(tmp_path / "in" / "mute.mp4", [("china", 1)])
+    library.index(video.parent)
+    assert Path(library.export_transcript(tmp_path / "all.srt", video)).read_text("utf-8") == said
+    (file,) = library.export([Selection(str(video), 5, 7), Selection(str(video), 2, 4)], tmp_path / "cut.vtt")
+    assert Path(file).read_text("utf-8") == (
+        "WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\n1 &lt; 2 à\n\n"
+        "2\n00:00:02.000 --> 00:00:03.500\nsalt &amp; pepper\n\n"
+    )
+    (file,) = library.export(library.search('"poivre"'), tmp_path / "found.srt")
+    assert "sel et poivre" in Path(file).read_text()
+    with pytest.raises(KinodexError, match="no finished transcript"):
+        library.export_transcript(tmp_path / "none.srt", mute)
+    assert not (tmp_path / "none.srt").exists()
+
+
+def test_each_query_heads_a_row_of_the_contact_sheet(shelf, tmp_path):
+    def sheet(*queries):
+        cuts = [Selection(shelf.cut("pal.mov", 0, 1).path, 0, 1, query) for query in queries]
+        return np.asarray(Image.open(shelf.export(cuts, tmp_path / "sheet.png", force=True)[0]))
+
+    one, other = sheet("cat", "cat", "dog"), sheet("cat", "cat", "a bird")
+    assert one.shape[:2] == (528, 676)
+    differing = np.flatnonzero((one != other).any(axis=(1, 2)))
+    assert 270 <= differing.min() < differing.max() < 298
+
+
+@pytest.mark.parametrize("fonts", ["the machine's", "none"])
+def test_no_two_letters_are_drawn_as_the_same_box(monkeypatch, fonts):
+    if fonts == "none":
+        monkeypatch.setattr(lettering, "_font_files", list)
+    letters = lettering.Lettering(18)
+
+    def drawn(text, width=200):
+        image = Image.new("L", (300, 30))
+        letters.draw(ImageDraw.Draw(image), text, (0, 0), width=width, colour="white")
+        return image
+
+    assert len({drawn(letter).tobytes() for letter in "ÜÄЖЯ猫のก한"}) == 8
+    assert drawn("U\u0308").tobytes() == drawn("Ü").tobytes()
+    assert 60 < drawn("Ж猫 cat" * 99, width=100).getbbox()[2] <= 100

@@ -1,5 +1,6 @@
 """However a video is stored, the model sees what a player shows, at a player's times."""
 
+from datetime import datetime
 from fractions import Fraction
 
 import av
@@ -9,7 +10,11 @@ import pytest
 from footage import THREE_SHOTS, frames, sampled, video, write
 from PIL import Image
 
+from kinodex.errors import UnreadableError, UnsuitableError
 from kinodex.files.hashes import full_digest
+from kinodex.media.clips import write_clip
+from kinodex.media.decoding.source import open_video
+from kinodex.media.pictures import read_picture
 
 
 def assert_shows_three_shots(path, within_levels=12):
@@ -140,3 +145,195 @@ def test_sound_that_outlasts_the_picture_is_not_a_cut_off(tmp_path):
         container.mux(audio.encode(silence))
 
     assert_shows_three_shots(video(tmp_path / "sound.mkv", prepare=prepare))
+
+
+def write_planes(path, planes, codec, pix_fmt, layout, matrix=None, options=None):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 10, options, width=160, height=120, pix_fmt=pix_fmt)
+        if matrix is not None:
+            stream.codec_context.colorspace = matrix
+        for number in range(10):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(planes), layout)
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def assert_shows(path, expected, within_levels):
+    """Both when indexed, and in a clip that is cut from it."""
+    write_clip(str(path), 0, 0.5, path.with_name("clip.mp4"))
+    wanted = np.asarray(Image.fromarray(expected).resize((64, 64), Image.Resampling.BILINEAR))
+    for file in (path, path.with_name("clip.mp4")):
+        (sample,), ending = sampled(file)
+        assert np.abs(sample.pixels.astype(int) - wanted).mean() < within_levels
+        assert ending.problem is None
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [
+        ("prores.mov", "prores_ks", "yuva444p10le"),
+        ("animation.mov", "qtrle", "argb"),
+        ("vp9.webm", "libvpx-vp9", "yuva420p"),
+        ("lossless.mkv", "ffv1", "yuva420p"),
+    ],
+)
+def test_transparency_is_shown_over_black(tmp_path, name, codec, pix_fmt):
+    colours = np.asarray(footage.picture("coffee"))
+    alpha = np.full((120, 160, 1), 255, np.uint8)
+    alpha[:, :60] = 0
+    alpha[:, 60:100] = 128
+    path = write_planes(tmp_path / name, np.concatenate([colours, alpha], axis=2), codec, pix_fmt, "rgba")
+    assert_shows(path, (colours * (alpha / 255)).astype(np.uint8), within_levels=5)
+
+
+def ycgco(red, green, blue):
+    return (red + 2 * green + blue) / 4, (2 * green - red - blue) / 4 * 219 / 224, (red - blue) / 2 * 219 / 224
+
+
+def constant_luminance(red, green, blue):
+    light = [np.where(v < 0.081, v / 4.5, ((v + 0.099) / 1.099) ** (1 / 0.45)) for v in (red, green, blue)]
+    luminance = np.tensordot([0.2627, 0.678, 0.0593], light, 1)
+    luma = np.where(luminance < 0.018, 4.5 * luminance, 1.099 * luminance**0.45 - 0.099)
+    to_blue = np.where(blue <= luma, 1.9404, 1.5816)
+    return luma, (blue - luma) / to_blue, (red - luma) / np.where(red <= luma, 1.7184, 0.9936)
+
+
+def bt709(red, green, blue):
+    luma = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return luma, (blue - luma) / 1.8556, (red - luma) / 1.5748
+
+
+@pytest.mark.parametrize(("matrix", "encode"), [(8, ycgco), (10, constant_luminance), (3, bt709), (12, bt709)])
+def test_rarer_colour_matrices(tmp_path, matrix, encode):
+    colours = np.asarray(footage.picture("flower"))
+    luma, *chroma = encode(*(colours / 255).transpose(2, 0, 1))
+    planes = np.stack([16 + 219 * luma, *(128 + 224 * each for each in chroma)]).round().astype(np.uint8)
+    path = write_planes(tmp_path / "a.mp4", planes, "libx264", "yuv444p", "yuv444p", matrix, {"qp": "0"})
+    assert_shows(path, colours, within_levels=4)
+
+
+@pytest.mark.parametrize(
+    ("name", "ticks", "steps", "rate"),
+    [
+        ("phone.mp4", 120, [5, 3, 4], "30"),
+        ("phone.ts", 120, [5, 3, 4], "30"),
+        ("android.mp4", 9000, [301, 297, 304, 299, 302], "30"),
+        ("pauses.mp4", 600, [10, 11, 9, 10, 10, 10, 300], "60"),
+        ("pal.mp4", 600, [23, 25, 24], "25"),
+        ("slow_motion.mp4", 120, [1], "120"),
+        ("screen.mp4", 30, [1, 1, 30, 60, 45], "30"),
+    ],
+)
+def test_uneven_frames_have_the_rate_that_was_meant(tmp_path, name, ticks, steps, rate):
+    times = np.cumsum([0, *steps * 20]) / ticks
+    pictures = [np.asarray(footage.picture("china", (32, 32)))] * len(times)
+    with open_video(str(write(tmp_path / name, pictures, ticks, times=times))) as source:
+        assert source.timing.rate == rate
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("gopro.360", {"format": "mp4"}),
+        ("phone.3gpp", {"format": "3gp"}),
+        ("disc.m2p", {"format": "vob", "codec": "mpeg2video", "options": {"b": "500k"}}),
+        ("web.ogg", {"format": "ogg", "codec": "libvpx", "options": {"deadline": "realtime"}}),
+        ("bare.ivf", {"format": "ivf", "codec": "libvpx", "options": {"deadline": "realtime"}}),
+        ("camera.mjpeg", {"format": "mjpeg", "codec": "mjpeg", "pix_fmt": "yuvj420p", "fps": 25}),
+        ("webcam.mjpg", {"format": "mpjpeg", "codec": "mjpeg", "pix_fmt": "yuvj420p", "fps": 25}),
+    ],
+)
+def test_rarer_formats(tmp_path, name, settings):
+    assert_shows_three_shots(video(tmp_path / name, **settings))
+
+
+def test_a_photograph_with_a_preview_inside_is_no_video(tmp_path):
+    footage.picture("china").save(tmp_path / "photo", "MPO", save_all=True, append_images=[footage.picture("china")])
+    with pytest.raises(UnsuitableError, match="still picture"):
+        sampled(tmp_path / "photo")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "unit", "settings"),
+    [
+        ("VTS_01_{}.VOB", 2048, {"format": "dvd", "codec": "mpeg2video", "options": {"bf": "2", "b": "900k"}}),
+        ("0000{}.MTS", 188, {"format": "mpegts"}),
+        ("0000{}.m2t", 188, {"format": "mpegts", "codec": "mpeg2video", "options": {"bf": "2", "b": "900k"}}),
+    ],
+)
+def test_parts_of_one_recording_are_not_damaged(tmp_path, pattern, unit, settings):
+    whole = video(tmp_path / "whole", fps=25, **settings).read_bytes()
+    first, second = (tmp_path / pattern.format(number) for number in (1, 2))
+    alone = []
+    for share in np.linspace(0.3, 0.7, 7):
+        cut = int(len(whole) * share) // unit * unit
+        second.unlink(missing_ok=True)
+        alone.append(sampled(footage.save(first, whole[:cut]), "thorough")[1].problem)
+        footage.save(second, whole[cut:])
+        assert [sampled(part, "thorough")[1].problem for part in (first, second)] == [None, None]
+    assert any(alone), "with no next part, the same file is incomplete"
+
+
+def local(*parts):
+    return datetime(*parts).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("name", "tags", "when"),
+    [
+        ("a.avi", {"date": "2019-03-05"}, local(2019, 3, 5)),
+        ("a.avi", {"date": "Tue Mar 05 12:30:00 2019"}, local(2019, 3, 5, 12, 30)),
+        ("a.avi", {"date": "2019:03:05 12:30:00"}, local(2019, 3, 5, 12, 30)),
+        ("a.avi", {"date": "03/05/2019"}, None),
+        ("a.mxf", {"creation_time": "2019-03-05T12:00:00Z"}, 1551787200),
+        ("a.wmv", {"creation_time": "2019-03-05T12:00:00Z"}, 1551787200),
+        ("a.mkv", {"DATE_RECORDED": "1985-07-13", "creation_time": "2019-03-05T12:00:00Z"}, local(1985, 7, 13)),
+        ("a.mp4", {"date": "2001", "creation_time": "2019-03-05T12:00:00Z"}, 1551787200),
+        ("a.mp4", {"date": "2001"}, local(2001, 1, 1)),
+        ("a.mp4", {"creation_time": "1970-01-01T00:00:09Z"}, None),
+        ("a.mkv", {"creation_time": "2199-01-01T00:00:00Z"}, None),
+        (
+            "a.mov",
+            {"com.apple.quicktime.creationdate": "2019-12-31T23:30:00-0800", "creation_time": "2024-01-01T07:30:00Z"},
+            local(2019, 12, 31, 23, 30),
+        ),
+    ],
+)
+def test_recording_dates(tmp_path, name, tags, when):
+    muxer = {"movflags": "use_metadata_tags"} if name == "a.mov" else None
+    settings = {"codec": "mpeg2video", "muxer": muxer, "prepare": lambda container, _: container.metadata.update(tags)}
+    with open_video(str(video(tmp_path / name, [("china", 0.2)], fps=25, **settings))) as source:
+        assert source.recorded_at == when
+
+
+def test_a_camcorders_own_note_of_the_date(tmp_path):
+    tags = {"creation_time": "1999-03-05T12:34:56Z"}
+    settings = {"codec": "dvvideo", "prepare": lambda container, _: container.metadata.update(tags)}
+    tape = video(tmp_path / "a.dv", [("china", 0.1)], size=(720, 576), fps=25, **settings)
+    # x264 describes itself in the kind of message that a camcorder keeps its notes in.
+    card = video(tmp_path / "00000.MTS", [("china", 1)], format="mpegts")
+    notes = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM" + bytes.fromhex("02 1802199903 1905123456")
+    content = card.read_bytes()
+    start = content.index(b"x264 - core") - 16
+    footage.save(card, content[:start] + notes + content[start + len(notes) :])
+    for path in (tape, card):
+        with open_video(str(path)) as source:
+            assert source.recorded_at == local(1999, 3, 5, 12, 34, 56)
+
+
+def test_very_large_photographs_are_read_smaller(tmp_path):
+    photo = Image.new("L", (16320, 12240))
+    photo.paste(255, (0, 0, 8160, 12240))
+    exif = Image.Exif()
+    exif[274] = 6
+    photo.save(tmp_path / "phone.jpg", exif=exif)
+    Image.new("LA", (5000, 4001), (0, 0)).save(tmp_path / "scan.png", exif=exif, compress_level=1)
+    usual_limit = Image.MAX_IMAGE_PIXELS
+    upright = read_picture(tmp_path / "phone.jpg")
+    assert (upright.size, upright.getpixel((9, 9))[0], upright.getpixel((9, 2000))[0]) == ((1530, 2040), 255, 0)
+    assert read_picture(tmp_path / "scan.png").getcolors() == [(2001 * 2500, (255, 255, 255))]
+    with pytest.raises(UnreadableError, match="limit of 256 megapixels"):
+        read_picture(footage.save(tmp_path / "vast.ppm", b"P5 20000 13000 255 "))
+    assert usual_limit == Image.MAX_IMAGE_PIXELS

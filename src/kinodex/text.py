@@ -35,7 +35,8 @@ def terms(text: str) -> list[str]:
 
 def name_terms(name: str) -> list[str]:
     """Its terms as written, and again with `BeachDay2` taken apart."""
-    whole, apart = terms(name), terms(_RUN_TOGETHER.sub(" ", name))
+    whole = terms(name)
+    apart = terms(_RUN_TOGETHER.sub(" ", name))
     return whole if whole == apart else whole + apart
 
 

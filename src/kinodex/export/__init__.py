@@ -1,1 +1,1 @@
-"""Hits as clips, contact sheets, tables and timelines. Nothing is ever overwritten."""
+"""Hits as clips, timelines, contact sheets, transcripts and tables."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kinodex.errors import KinodexError
+from kinodex.errors import KinodexError, NotFoundError
 from kinodex.search.hits import Hit, IndexedVideo, indexed_video
 from kinodex.store import Store
 
@@ -17,6 +17,8 @@ class Selection:
     start: float
     end: float
     query: str = ""
+    video_id: int | None = None
+    """Which video is meant, since two cards may have held different ones at one path."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,44 @@ def cuts_of(store: Store, chosen: Sequence[Hit | Selection], handles: float) -> 
         raise KinodexError(f"Handles cannot be {handles} s. Give 0 or more.")
     cuts = []
     for given in chosen:
-        video = indexed_video(store, given.video_id if isinstance(given, Hit) else given.path, given.path)
+        video = video_meant(store, given.path, given.video_id)
         if not 0 <= given.start < min(given.end, video.duration):
             raise KinodexError(
                 f"{given.path} lasts {video.duration} s, and has no span from {given.start} to {given.end}."
             )
-        cuts.append(Cut(given, video, max(given.start - handles, 0), min(given.end + handles, video.duration)))
+        start = max(given.start - handles, 0)
+        end = min(given.end + handles, video.duration)
+        cuts.append(Cut(given=given, video=video, start=start, end=end))
     return cuts
+
+
+def video_meant(store: Store, path: str, video_id: int | None = None) -> IndexedVideo:
+    """Without an id, a path means the video that is there now, or else the only one that ever was."""
+    if video_id is not None:
+        return indexed_video(store, video_id, path)
+    video = indexed_video(store, path, path)
+    if not video.online and len({record.video_id for record in store.files.at(path) if record.video_id}) > 1:
+        raise KinodexError(f"Several drives held different videos at {path}. Connect the one meant, or give its id.")
+    return video
+
+
+def require_online(video: IndexedVideo) -> None:
+    if not video.online:
+        raise NotFoundError(f"{video.path} is offline or has changed. Connect {video.drive}, or index it again.")
+
+
+def by_query(cuts: Sequence[Cut]) -> list[list[Cut]]:
+    """In their order, parted wherever another search's hits begin."""
+    groups: list[list[Cut]] = []
+    for cut in cuts:
+        if groups and _follows(cut.given, groups[-1][-1].given):
+            groups[-1].append(cut)
+        else:
+            groups.append([cut])
+    return groups
+
+
+def _follows(one: Hit | Selection, before: Hit | Selection) -> bool:
+    # A list may ask the same thing twice running.
+    begins_again = isinstance(one, Hit) and isinstance(before, Hit) and one.rank == 1
+    return one.query == before.query and not begins_again

@@ -1,56 +1,91 @@
 """A contact sheet, from the library's thumbnails. It needs no access to the videos."""
 
-import io
 import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from kinodex.errors import KinodexError
-from kinodex.export.selection import Cut
-from kinodex.media.pictures import shown_aspect
+from kinodex.export.lettering import Lettering
+from kinodex.export.selection import Cut, by_query
+from kinodex.export.thumbnails import shaped_thumbnail
 from kinodex.search.hits import Hit
 from kinodex.store import Store
-from kinodex.text import clock, printable
+from kinodex.text import clock
 
 MAX_PICTURES = 1000
-_PICTURE, _GAP, _CAPTION = (320, 180), 12, 40
-_PAPER, _INK, _DIM = "#14161a", "#f0f1f3", "#9aa0aa"
-
-
-def still(store: Store, sample_id: int) -> Image.Image:
-    """A thumbnail in the shape that a player shows."""
-    box, jpeg = store.samples.thumbnail(sample_id)
-    video = store.videos.get(store.videos.video_of(store.samples.pass_of(sample_id)))
-    square, aspect = Image.open(io.BytesIO(jpeg)), min(max(shown_aspect((video.width, video.height), box), 0.1), 10)
-    return square.resize(
-        (round(square.width * aspect**0.5), round(square.height / aspect**0.5)), Image.Resampling.BILINEAR
-    )
+_PICTURE_WIDTH = 320
+_PICTURE_HEIGHT = 180
+_GAP = 12
+_LINE_HEIGHT = 19
+_HEADING_HEIGHT = 28
+_CELL_WIDTH = _PICTURE_WIDTH + _GAP
+_CELL_HEIGHT = _PICTURE_HEIGHT + 2 * _LINE_HEIGHT + _GAP
+_LONGEST_JPEG_SIDE = 65_500
+_PAPER = "#14161a"
+_INK = "#f0f1f3"
+_DIM = "#9aa0aa"
 
 
 def write_sheet(store: Store, cuts: Sequence[Cut], file: Path) -> None:
+    """Each query begins a row, and is written above it."""
     if len(cuts) > MAX_PICTURES:
         raise KinodexError(f"A contact sheet holds {MAX_PICTURES:,} pictures at most. Export fewer.")
-    columns = min(len(cuts), max(4, math.isqrt(len(cuts))))
-    across, down = _PICTURE[0] + _GAP, _PICTURE[1] + _CAPTION + _GAP
-    sheet = Image.new("RGB", (columns * across + _GAP, math.ceil(len(cuts) / columns) * down + _GAP), _PAPER)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
-    for number, cut in enumerate(cuts):
-        left, top = _GAP + number % columns * across, _GAP + number // columns * down
-        if sample_id := _sample_for(store, cut):
-            sheet.paste(ImageOps.pad(still(store, sample_id), _PICTURE), (left, top))
-        name = f"{number + 1}. {printable(os.path.basename(cut.video.path))}"
-        while font.getlength(name) > _PICTURE[0]:
-            name = name[:-4] + "..."
-        pen.text((left, top + _PICTURE[1] + 4), name, _INK, font)
-        pen.text((left, top + _PICTURE[1] + 22), f"{clock(cut.start)} - {clock(cut.end)}", _DIM, font)
-    sheet.save(file, quality=90)
+    groups = by_query(cuts)
+    longest = max(map(len, groups))
+    columns = min(longest, max(4, math.isqrt(len(cuts))) if len(groups) == 1 else 10)
+    heights = [_heading_height(group) + math.ceil(len(group) / columns) * _CELL_HEIGHT for group in groups]
+    if _GAP + sum(heights) > _LONGEST_JPEG_SIDE and file.suffix.lower() != ".png":
+        raise KinodexError(f"A sheet of {len(groups)} queries is too tall for a JPEG. End its name in .png.")
+    sheet = _Sheet(store, (_GAP + columns * _CELL_WIDTH, _GAP + sum(heights)))
+    top = _GAP
+    number = 1
+    for group, height in zip(groups, heights, strict=True):
+        sheet.head(group[0].given.query, top)
+        for position, cut in enumerate(group):
+            row, column = divmod(position, columns)
+            corner = (_GAP + column * _CELL_WIDTH, top + _heading_height(group) + row * _CELL_HEIGHT)
+            sheet.place(cut, number, corner)
+            number += 1
+        top += height
+    sheet.image.save(file, quality=90)
+
+
+def _heading_height(group: Sequence[Cut]) -> int:
+    return _HEADING_HEIGHT if group[0].given.query else 0
+
+
+class _Sheet:
+    def __init__(self, store: Store, size: tuple[int, int]) -> None:
+        self._store = store
+        self.image = Image.new("RGB", size, _PAPER)
+        self._pen = ImageDraw.Draw(self.image)
+        self._large = Lettering(18)
+        self._small = Lettering(14)
+
+    def head(self, query: str, top: int) -> None:
+        self._large.draw(self._pen, query, (_GAP, top), width=self.image.width - 2 * _GAP, colour=_INK)
+
+    def place(self, cut: Cut, number: int, corner: tuple[int, int]) -> None:
+        sample_id = _sample_for(self._store, cut)
+        if sample_id is not None:
+            picture = ImageOps.pad(shaped_thumbnail(self._store, sample_id), (_PICTURE_WIDTH, _PICTURE_HEIGHT))
+            self.image.paste(picture, corner)
+        left = corner[0]
+        top = corner[1] + _PICTURE_HEIGHT + 2
+        name = f"{number}. {os.path.basename(cut.video.path)}"
+        span = f"{clock(cut.start)} - {clock(cut.end)}"
+        self._small.draw(self._pen, name, (left, top), width=_PICTURE_WIDTH, colour=_INK)
+        self._small.draw(self._pen, span, (left, top + _LINE_HEIGHT), width=_PICTURE_WIDTH, colour=_DIM)
 
 
 def _sample_for(store: Store, cut: Cut) -> int | None:
     if isinstance(cut.given, Hit):
         return cut.given.thumbnail_id
     done = store.videos.fullest_pass(cut.video.id)
-    return next(iter(store.samples.at(done.id, (cut.start + cut.end) / 2).id.tolist()), None) if done else None
+    if done is None:
+        return None
+    middle = store.samples.at(done.id, (cut.start + cut.end) / 2)
+    return next(iter(middle.id.tolist()), None)

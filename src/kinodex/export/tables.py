@@ -14,21 +14,26 @@ from kinodex.text import printable
 _NOT_FOR_PEOPLE = ("explanation", "thumbnail_id", "video_id")
 
 
-def write_json_lines(cuts: Sequence[Cut], file: Path) -> None:
-    file.write_text("".join(json.dumps(_fields(cut)) + "\n" for cut in cuts))
+def write_table(cuts: Sequence[Cut], file: Path) -> None:
+    rows = [_fields(cut) for cut in cuts]
+    if file.suffix.lower() == ".csv":
+        _write_csv(rows, file)
+    else:
+        file.write_text("".join(json.dumps(row) + "\n" for row in rows), newline="\n")
 
 
-def write_csv(cuts: Sequence[Cut], file: Path) -> None:
-    rows = [{name: _cell(value) for name, value in _fields(cut).items() if name not in _NOT_FOR_PEOPLE} for cut in cuts]
+def _write_csv(rows: Sequence[dict[str, Any]], file: Path) -> None:
+    columns = dict.fromkeys(name for row in rows for name in row if name not in _NOT_FOR_PEOPLE)
     # Excel takes a file for UTF-8 only if it begins with the mark.
     with file.open("w", encoding="utf-8-sig", newline="") as opened:
-        writer = csv.DictWriter(opened, list({name: None for row in rows for name in row}))
-        writer.writeheader()
-        writer.writerows(rows)
+        writer = csv.writer(opened)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(_cell(row.get(name)) for name in columns)
 
 
 def _fields(cut: Cut) -> dict[str, Any]:
-    return asdict(cut.given) | {"start": round(cut.start, 3), "end": round(cut.end, 3)}
+    return asdict(cut.given) | {"start": round(cut.start, 3), "end": round(cut.end, 3), "video_id": cut.video.id}
 
 
 def _cell(value: object) -> object:

@@ -7,7 +7,7 @@ VIDEO_SUFFIXES = frozenset(
     ".m2ts .m2v .m4v .mjpeg .mjpg .mk3d .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogm .ogv .qt .rm "
     ".rmvb .tod .tp .trp .ts .vob .vro .webm .wmv .wtv .xvid .y4m".split()
 )
-SUBTITLE_SUFFIXES = frozenset((".ass", ".srt", ".ssa", ".vtt"))
+SUBTITLE_SUFFIXES = frozenset(".ass .dfxp .sami .sbv .smi .srt .ssa .sub .ttml .vtt".split())
 CAMERA_RAW_SUFFIXES = {".ari": "ARRIRAW", ".braw": "BRAW", ".crm": "Cinema RAW Light", ".nev": "N-RAW", ".r3d": "R3D"}
 
 

@@ -1,44 +1,101 @@
-"""Writing hits and vectors out of a library."""
+"""Writing hits, pictures, transcripts and vectors out of a library."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PIL import Image
 
 from kinodex.errors import KinodexError
-from kinodex.export.formats import check_target, export
-from kinodex.export.selection import Selection
+from kinodex.export.formats import check_target, export, is_transcript
+from kinodex.export.selection import Selection, require_online, video_meant
+from kinodex.export.thumbnails import shaped_thumbnail
+from kinodex.export.transcripts import cues_of, write_cues
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.writing import new_file
 from kinodex.library.base import LibraryBase, Paths
-from kinodex.search.hits import Hit
+from kinodex.search.hits import Hit, IndexedVideo
 from kinodex.store.videos import Scope
 
-if TYPE_CHECKING:
-    pass
+MAX_PREVIEW_SECONDS = 60
 
 
 class Exporting(LibraryBase):
-    def export(self, hits: Sequence[Hit | Selection], to: PathLike, *, handles: float = 0.0) -> list[str]:
-        """Write a timeline, contact sheet or table, by the ending of `to`; or clips, if it is a folder or has none.
+    def export(
+        self,
+        hits: Sequence[Hit | Selection],
+        to: PathLike,
+        *,
+        handles: float = 0.0,
+        force: bool = False,
+        alternatives: bool = False,
+    ) -> list[str]:
+        """Write a timeline, contact sheet, transcript or table, by the ending of `to`; or clips, if it is a folder.
 
-        `handles` are seconds to add at each end of a clip. Nothing is overwritten. Returns the files written.
+        `handles` are seconds to add at each end of a clip. `force` replaces an earlier export. With `alternatives`,
+        each query's first hit goes on a timeline's first track, and the rest above it. Returns the files written.
         """
-        given = [replace(hit, path=absolute(hit.path)) for hit in hits]
+        chosen = list(hits) if isinstance(hits, Iterable) else [hits]
+        for hit in chosen:
+            if not isinstance(hit, Hit | Selection):
+                raise KinodexError(f"Cannot export a {type(hit).__name__}. Give a list of hits or of Selections.")
+        given = [replace(hit, path=absolute(hit.path)) for hit in chosen]
+        target = Path(absolute(to))
         with self.store.database.snapshot():
-            return export(self.store, given, Path(absolute(to)), handles)
+            return export(self.store, given, target, handles=handles, force=force, alternatives=alternatives)
 
-    def export_vectors(self, to: PathLike, *paths: Paths) -> str:
+    def export_transcript(self, to: PathLike, *videos: int | PathLike, force: bool = False) -> str:
+        """Write what is said in one video, given by its path or id, as SRT or WebVTT."""
+        target = Path(absolute(to))
+        if not is_transcript(target):
+            raise KinodexError(f"A transcript is written as SRT or WebVTT. End the name {to} in .srt or .vtt.")
+        if len(videos) != 1 or (not isinstance(videos[0], int) and os.path.isdir(videos[0])):
+            raise KinodexError("A transcript is of one video. Name its file after the transcript's.")
+        check_target(target, force=force)
+        with self.store.database.snapshot():
+            cues = cues_of(self.store, self._video_meant(videos[0]))
+        with new_file(target, force=force) as draft:
+            write_cues(cues, draft)
+        return str(target)
+
+    def export_vectors(self, to: PathLike, *paths: Paths, force: bool = False) -> str:
         """Write every sample of the library, or of the videos below `paths`, to a Parquet file."""
-        if check_target(target := Path(absolute(to))) != ".parquet":
+        target = Path(absolute(to))
+        if target.suffix.lower() != ".parquet":
             raise KinodexError(f"Vectors are written as Parquet. End the name {to} in .parquet.")
+        check_target(target, force=force)
         from kinodex.export.vectors import write_vectors
 
         with self.store.database.snapshot():
             scope = Scope(tuple(self._existing(paths, or_known=True)))
-            if not (videos := self.store.videos.passes_in(scope, self.store.encoder)):
+            videos = self.store.videos.passes_in(scope, self.store.encoder)
+            if not videos:
                 raise KinodexError("No indexed video is there to export. `kinodex status` lists what is indexed.")
-            with new_file(target) as file:
-                write_vectors(self.store, ((self.video(video_id), 0, math.inf) for video_id in sorted(videos)), file)
+            spans = ((self.video(video_id), 0, math.inf) for video_id in sorted(videos))
+            with new_file(target, force=force) as draft:
+                write_vectors(self.store, spans, draft)
         return str(target)
+
+    def still(self, thumbnail_id: int) -> Image.Image:
+        """A hit's picture, in the shape that a player shows. It is there even if the file is offline."""
+        with self.store.database.snapshot():
+            return shaped_thumbnail(self.store, thumbnail_id)
+
+    def preview(self, video: int | PathLike, start: float, end: float, to: PathLike) -> str:
+        """Write up to a minute of a video as a small MP4 that any browser plays."""
+        if not (start >= 0 and 0 < end - start <= MAX_PREVIEW_SECONDS):
+            raise KinodexError(f"A preview ends after its start, and lasts {MAX_PREVIEW_SECONDS} s at most.")
+        from kinodex.media.clips import write_clip
+
+        with self.store.database.snapshot():
+            found = self._video_meant(video)
+        require_online(found)
+        target = Path(absolute(to))
+        with new_file(target) as draft:
+            write_clip(found.path, start, end, draft, preview=True)
+        return str(target)
+
+    def _video_meant(self, video: int | PathLike) -> IndexedVideo:
+        return self.video(video) if isinstance(video, int) else video_meant(self.store, absolute(video))

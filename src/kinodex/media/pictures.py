@@ -1,15 +1,24 @@
 """Still pictures: reading them, trimming black bars, and fitting them to a model."""
 
 import io
+import math
 import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from kinodex.arrays import Pixels
 from kinodex.errors import UnreadableError
 from kinodex.media.types import Box, Framing
 
+MAX_PICTURE_PIXELS = 256 * 10**6
+_SUFFICIENT_SIDE = 1024
+_STRIP_ROWS = 128
+_READING = threading.Lock()
 THUMBNAIL_SIDE = 224
 _THUMBNAIL_BYTES = 8000
 _THUMBNAIL_QUALITIES = (70, 50, 35)
@@ -25,19 +34,48 @@ def read_picture(path: str | os.PathLike[str]) -> Image.Image:
 
     pillow_heif.register_heif_opener()
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            image.draft(None, (1024, 1024))
+        with _own_size_limit(), Image.open(path, formats=_FORMATS) as image:
+            # A JPEG can be decoded at as little as an eighth of its width.
+            image.draft(None, (_SUFFICIENT_SIDE, _SUFFICIENT_SIDE))
             return as_shown(image)
     except Image.UnidentifiedImageError as error:
         raise UnreadableError(f"{path} is not a picture. Give a JPEG, PNG, HEIC, WebP or TIFF file.") from error
-    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        limit = MAX_PICTURE_PIXELS // 10**6
+        raise UnreadableError(f"The picture {path} is past the limit of {limit} megapixels. Scale it down.") from error
+    except (OSError, ValueError, EOFError, SyntaxError) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise UnreadableError(f"Cannot read the picture {path}: {reason}. Check the file.") from error
 
 
+@contextmanager
+def _own_size_limit() -> Iterator[None]:
+    """Pillow has one for the whole process. It warns from there on, and refuses at twice as much."""
+    with _READING, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        usual = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = MAX_PICTURE_PIXELS // 2
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
+
+
 def as_shown(image: Image.Image) -> Image.Image:
-    """Upright 8-bit RGB, with white behind whatever is transparent."""
-    image = ImageOps.exif_transpose(image)
+    """Upright 8-bit RGB, with white behind whatever is transparent. A very large picture comes out smaller."""
+    image.load()
+    factor = max(math.isqrt(image.width * image.height) // (2 * _SUFFICIENT_SIDE), 1)
+    shown = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    # A strip at a time, since each step would copy the whole.
+    for top in range(0, shown.height, _STRIP_ROWS):
+        strip = image.crop((0, top * factor, image.width, min((top + _STRIP_ROWS) * factor, image.height)))
+        shown.paste(_opaque(strip).reduce(factor), (0, top))
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if orientation is not None:
+        shown.getexif()[ExifTags.Base.Orientation] = orientation
+    return ImageOps.exif_transpose(shown)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit grey at 255.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -64,7 +102,8 @@ def _inside_bars(grey: Pixels) -> tuple[int, int]:
     height = len(grey)
     if len(rows) == 0:
         return 0, height
-    top, bottom = int(rows[0]), int(rows[-1]) + 1
+    top = int(rows[0])
+    bottom = int(rows[-1]) + 1
     bar = min(top, height - bottom)
     if bar < 0.02 * height or bottom - top < 0.25 * height:
         return 0, height
@@ -79,7 +118,8 @@ def model_input(image: Image.Image, framing: Framing, aspect: float | None = Non
     box = (0.0, 0.0, float(width), float(height))
     if framing.centre_crop:
         aspect = aspect or width / height
-        across, down = max(1 - 1 / aspect, 0) / 2, max(1 - aspect, 0) / 2
+        across = max(1 - 1 / aspect, 0) / 2
+        down = max(1 - aspect, 0) / 2
         box = (width * across, height * down, width * (1 - across), height * (1 - down))
     return np.asarray(image.resize((framing.side, framing.side), framing.resample, box))
 

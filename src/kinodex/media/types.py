@@ -1,6 +1,7 @@
 """What the decoding workers are asked for and what they answer. Light to import."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -134,6 +135,9 @@ class Timing(NamedTuple):
     first_seconds: float
     """When the first frame is shown, which is later than zero if the sound starts sooner."""
     has_sound: bool
+    sound_channels: Sequence[int] | None = None
+    """How many each sound track has. Older libraries did not store it."""
+    sound_rate: int | None = None
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 
 import av
 from av.packet import Packet
+from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 
 from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.source import Source
 from kinodex.media.types import MAX_FRAME_PIXELS
 
+_WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
 
 class Decoder:
     def __init__(self, source: Source, *, threads: int, untimed: bool, skip_unreferenced: bool) -> None:
-        self._codec = source.stream.codec_context
+        self._codec = _codec_for(source)
         self._codec.thread_count = threads
         self._codec.thread_type = "AUTO"
         # The size may change in mid-stream, past the check of the header.
@@ -24,10 +27,12 @@ class Decoder:
             self._codec.skip_frame = "NONREF"
         self._waiting_seconds: list[float] = []
         self._floor_seconds = 0.0
+        self._may_be_incomplete = False
         self.errors = 0
 
     def keyframe(self, gop: Gop) -> VideoFrame | None:
         """The first frame of a GOP that stands alone, unless it is hidden or damaged."""
+        self._may_be_incomplete = gop.ends_a_part and len(gop.packets) == 1
         frames = self._decode(gop.packets[0]) + self._drain()
         return frames[0] if frames else None
 
@@ -43,6 +48,7 @@ class Decoder:
         if self._by_order:
             self._waiting_seconds += gop.seconds
         for packet in gop.packets:
+            self._may_be_incomplete = gop.ends_a_part and packet is gop.packets[-1]
             yield from self._timed(self._decode(packet))
         if not continues:
             yield from self.rest()
@@ -62,13 +68,29 @@ class Decoder:
         try:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
-            self.errors += 1
+            self._count_errors(1)
             return []
-        sound = [frame for frame in frames if not frame.is_corrupt]
-        self.errors += len(frames) - len(sound)
-        return sound
+        whole = [frame for frame in frames if not frame.is_corrupt]
+        self._count_errors(len(frames) - len(whole))
+        return whole
+
+    def _count_errors(self, count: int) -> None:
+        if not self._may_be_incomplete:
+            self.errors += count
 
     def _drain(self) -> list[VideoFrame]:
         frames = self._decode(None)
         self._codec.flush_buffers()
         return frames
+
+
+def _codec_for(source: Source) -> VideoCodecContext:
+    """WebM keeps transparency beside each frame, where FFmpeg's own decoders do not look."""
+    stream = source.stream
+    has_alpha = any(name.lower() == "alpha_mode" and value == "1" for name, value in stream.metadata.items())
+    name = _WEBM_ALPHA_DECODERS.get(stream.name or "") if has_alpha else None
+    if name is None or name not in av.codecs_available:
+        return stream.codec_context
+    codec = av.CodecContext.create(name, "r")
+    assert isinstance(codec, VideoCodecContext)
+    return codec

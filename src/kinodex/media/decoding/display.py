@@ -1,7 +1,6 @@
 """Decoded frames to the picture that a player shows: upright, progressive and in standard dynamic range."""
 
 from functools import cache
-from itertools import compress
 
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
@@ -10,6 +9,7 @@ from av.video.reformatter import ColorTrc, VideoReformatter
 
 from kinodex.arrays import Floats, Pixels
 from kinodex.errors import UnsuitableError
+from kinodex.media.decoding.colour import BT2020_LUMINANCE, scaled
 from kinodex.media.decoding.source import DOLBY_VISION_5, Source
 from kinodex.media.types import GREY_SIDE
 
@@ -19,7 +19,6 @@ _REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
 _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
-_BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _KNEE = 0.75
 
 
@@ -34,44 +33,47 @@ class Display:
         matrix = side_data.get(SideData.DISPLAYMATRIX)
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         self._transposed = abs(b) > abs(a)
-        across, down = (c, b) if self._transposed else (a, d)
-        self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+        self._mirrored = (c if self._transposed else a) < 0
+        self._flipped = (b if self._transposed else d) < 0
         width = round(first.width * (source.stream.sample_aspect_ratio or 1))
         self.size = (first.height, width) if self._transposed else (width, first.height)
-        self._glances, self._pictures, self._greys = VideoReformatter(), VideoReformatter(), VideoReformatter()
+        # Each keeps its set-up for one size.
+        self._signature_scaler = VideoReformatter()
+        self._picture_scaler = VideoReformatter()
+        self._grey_scaler = VideoReformatter()
 
     def glance(self, frame: VideoFrame) -> Pixels:
         """A tiny upright copy [32, 32, 3], enough to see that the picture changed."""
-        return self.upright(_scaled(self._glances, frame, GLANCE_SIDE, GLANCE_SIDE, "BILINEAR"))
+        return self.upright(scaled(self._signature_scaler, frame, (GLANCE_SIDE, GLANCE_SIDE), "BILINEAR", "rgb24"))
 
     def grey(self, frame: VideoFrame) -> Pixels:
         """A small upright copy [128, 128]."""
-        return self.upright(_scaled(self._greys, frame, GREY_SIDE, GREY_SIDE, "BILINEAR", "gray"))
+        return self.upright(scaled(self._grey_scaler, frame, (GREY_SIDE, GREY_SIDE), "BILINEAR", "gray"))
 
     def picture(self, frame: VideoFrame, longest_side: int) -> Pixels:
         """The upright picture [height, width, 3], shrunk along each side that is longer than `longest_side`."""
         width = min(frame.width, longest_side)
         if frame.interlaced_frame and frame.height > 1:
             # One field, because the two were shot at different moments.
-            return self.upright(_scaled(self._pictures, frame, width, frame.height, "AREA")[::2])
-        return self.upright(_scaled(self._pictures, frame, width, min(frame.height, longest_side), "AREA"))
-
-    def upright_filters(self) -> list[tuple[str, str | None]]:
-        """FFmpeg's filters that turn a frame as a player does."""
-        steps = (("transpose", "cclock_flip"), ("vflip", None), ("hflip", None))
-        return list(compress(steps, (self._transposed, self._steps[0] < 0, self._steps[1] < 0)))
+            return self.upright(scaled(self._picture_scaler, frame, (width, frame.height), "AREA", "rgb24")[::2])
+        height = min(frame.height, longest_side)
+        return self.upright(scaled(self._picture_scaler, frame, (width, height), "AREA", "rgb24"))
 
     def upright(self, pixels: Pixels) -> Pixels:
         """A frame's pixels [height, width, ...], turned and mirrored as a player does."""
         turned = pixels.swapaxes(0, 1) if self._transposed else pixels
-        return turned[:: self._steps[0], :: self._steps[1]]
+        return turned[:: -1 if self._flipped else 1, :: -1 if self._mirrored else 1]
 
-
-def _scaled(
-    scaler: VideoReformatter, frame: VideoFrame, width: int, height: int, method: str, layout: str = "rgb24"
-) -> Pixels:
-    scaled = scaler.reformat(frame, width, height, layout, interpolation=method, threads=1)
-    return np.asarray(scaled.to_ndarray(), np.uint8)
+    def upright_filters(self) -> list[tuple[str, str | None]]:
+        """FFmpeg's filters that do the same."""
+        filters: list[tuple[str, str | None]] = []
+        if self._transposed:
+            filters.append(("transpose", "cclock_flip"))
+        if self._flipped:
+            filters.append(("vflip", None))
+        if self._mirrored:
+            filters.append(("hflip", None))
+        return filters
 
 
 def to_standard_range(pixels: Pixels, transfer: int) -> Pixels:
@@ -80,7 +82,7 @@ def to_standard_range(pixels: Pixels, transfer: int) -> Pixels:
         return pixels
     light = _light_by_code(transfer)[pixels]
     if transfer == ColorTrc.ARIB_STD_B67:
-        light *= 1000 * (light @ _BT2020_LUMINANCE)[..., None] ** 0.2
+        light *= 1000 * (light @ BT2020_LUMINANCE)[..., None] ** 0.2
     light = np.maximum(light @ _BT2020_TO_BT709.T / _REFERENCE_WHITE_NITS, 0)
     # Highlights roll off above the knee, all three channels alike so that hues hold.
     peak = np.maximum(light.max(axis=-1, keepdims=True), _KNEE)

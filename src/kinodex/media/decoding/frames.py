@@ -18,13 +18,13 @@ def decode_gops(
     decoding = False
     for gop, following in pairwise(chain(reader.gops(0), [None])):
         assert gop
-        # In an open group of pictures, the first frames lean on the GOP before.
-        leans = following is not None and (
-            not following.stands_alone or min(following.seconds) < following.start_seconds
-        )
-        wanted = is_wanted(gop) or (
-            following is not None and leans and (is_wanted(following) or not following.stands_alone)
-        )
+        if following is None:
+            leans = False
+            wanted = is_wanted(gop)
+        else:
+            # In an open group of pictures, the first frames lean on the GOP before.
+            leans = not following.stands_alone or min(following.seconds) < following.start_seconds
+            wanted = is_wanted(gop) or not following.stands_alone or (leans and is_wanted(following))
         if wanted:
             yield from decoder.frames(gop, continues=leans, follows=decoding)
         elif decoding:

@@ -2,37 +2,46 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from fractions import Fraction
-from functools import cache
-from typing import Any
+from functools import cache, cached_property
+from itertools import islice
 
 import av
 from av.audio.stream import AudioStream
 from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
 from av.format import Flags
+from av.packet import Packet
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from kinodex.errors import UnreadableError, UnsuitableError
 from kinodex.files.hashes import HashingFile
 from kinodex.files.kinds import CAMERA_RAW_SUFFIXES, suffix_of
+from kinodex.media.decoding import dates
+from kinodex.media.decoding.frame_rate import nominal_rate
 from kinodex.media.types import MAX_DURATION_SECONDS, MAX_FRAME_PIXELS, Timing
 
 DOLBY_VISION_5 = "Dolby Vision profile 5, whose colours need Dolby's decoder; export it as HDR10 or SDR"
 TOO_LONG = f"longer than the limit of {MAX_DURATION_SECONDS // 3600} hours; split it"
 # Playlists, concat scripts and manifests are absent: they name further files and URLs.
 _DEMUXERS = (
-    "apng,asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,rm,wtv,"
-    "yuv4mpegpipe"
+    "apng,asf,avi,dhav,dv,flv,gif,gxf,h264,hevc,ivf,live_flv,lxf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,"
+    "mxf,nsv,nut,nuv,obu,ogg,rm,vvc,wtv,yuv4mpegpipe"
 )
 _DOLBY_VISION_ONLY_TAGS = {"dva1", "dvav", "dvh1", "dvhe"}
 _APPLE_DOUBLE_MAGIC = b"\x00\x05\x16\x07"
 # Below this size, setting up a hardware decoder for each file costs more than it saves.
 _HARDWARE_FROM_PIXELS = 1920 * 1080
+_TIMED_FRAMES = 120
+_JPEG_MAGIC = b"\xff\xd8\xff"
+_PHOTO_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".thm", ".insp")
+# A photograph may carry a preview, a gain map and a depth map, each a JPEG too.
+_MOST_JPEGS_IN_A_PHOTO = 4
+_ASF_HEADER_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -51,40 +60,72 @@ class Source:
         """The time in the file's own clock that a player shows as zero."""
         return (self.container.start_time or 0) / av.time_base
 
-    @property
+    @cached_property
     def frame_rate(self) -> Fraction:
-        return Fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
+        """The nominal one, if it varies."""
+        return nominal_rate(self.stream.guessed_rate, self.stream.average_rate, self._first_times)
 
     @property
     def timing(self) -> Timing:
-        tagged: tuple[Any, ...] = (self.stream, self.container, *self.container.streams)
-        timecodes = (value for each in tagged for name, value in each.metadata.items() if name.lower() == "timecode")
-        first = (
-            float(self.stream.start_time * (self.stream.time_base or 0)) - self.start_seconds
-            if self.stream.start_time
-            else 0.0
+        tag_sets = [self.stream.metadata, *self._tag_sets]
+        timecodes = (value for tags in tag_sets for name, value in tags.items() if name.lower() == "timecode")
+        first_seconds = float((self.stream.start_time or 0) * (self.stream.time_base or 0)) - self.start_seconds
+        return Timing(
+            rate=str(self.frame_rate),
+            timecode=next(timecodes, None),
+            first_seconds=max(first_seconds, 0.0) if self.stream.start_time else 0.0,
+            has_sound=self.sound is not None,
+            sound_channels=[track.channels for track in self.sound_tracks],
+            sound_rate=self.sound.sample_rate if self.sound else None,
         )
-        return Timing(str(self.frame_rate), next(timecodes, None), max(first, 0.0), self.sound is not None)
 
     @property
     def clock_may_jump(self) -> bool:
         return Flags.ts_discont in Flags(self.container.format.flags)
 
     @property
-    def sound(self) -> AudioStream | None:
-        """The track that a player would choose."""
-        tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
-        return max(tracks, key=lambda track: bool(track.disposition & Disposition.default), default=None)
+    def sound_tracks(self) -> list[AudioStream]:
+        """Those that can be decoded. A broadcast may list a track that it never sends, which has no channels."""
+        return [track for track in self.container.streams.audio if track.codec_context is not None and track.channels]
 
     @property
+    def sound(self) -> AudioStream | None:
+        """The track that a player would choose."""
+        return max(self.sound_tracks, key=lambda track: bool(track.disposition & Disposition.default), default=None)
+
+    @cached_property
     def recorded_at(self) -> float | None:
-        tags = {name.lower(): value for name, value in self.container.metadata.items()}
-        try:
-            recorded = datetime.fromisoformat(tags.get("com.apple.quicktime.creationdate") or tags["creation_time"])
-            # Cameras with no clock write the first day of 1904 or 1970.
-            return recorded.replace(tzinfo=recorded.tzinfo or UTC).timestamp() if recorded.year > 1970 else None
-        except (KeyError, ValueError):
-            return None
+        return dates.recording_time(self._tag_sets, self._untagged_date)
+
+    @property
+    def _tag_sets(self) -> list[dict[str, str]]:
+        return [self.container.metadata, *(stream.metadata for stream in self.container.streams)]
+
+    def _untagged_date(self) -> datetime | None:
+        if self.stream.name == "dvvideo":
+            return dates.dv_date(self._first_frame_bytes())
+        if self.stream.name == "h264" and suffix_of(self.file.name) in (".mts", ".m2ts"):
+            return dates.avchd_date(self._first_frame_bytes())
+        if self.container.format.name == "asf":
+            with HashingFile(self.file.name, hashing=False) as file:
+                return dates.asf_date(file.read(_ASF_HEADER_BYTES))
+        return None
+
+    def _first_frame_bytes(self) -> bytes:
+        return b"".join(map(bytes, self._first_packets(1)))
+
+    def _first_times(self) -> list[float]:
+        stamps = (packet.dts if packet.pts is None else packet.pts for packet in self._first_packets(_TIMED_FRAMES))
+        return [float(stamp * (self.stream.time_base or 0)) for stamp in stamps if stamp is not None]
+
+    def _first_packets(self, count: int) -> Iterator[Packet]:
+        """From a second opening, since the first is read only once."""
+        with (
+            HashingFile(self.file.name, hashing=False) as file,
+            _open_container(file) as container,
+            suppress(av.FFmpegError, IndexError),
+        ):
+            yield from islice(container.demux(container.streams[self.stream.index]), count)
 
 
 @cache
@@ -112,11 +153,12 @@ def open_video(path: str) -> Iterator[Source]:
         container = _open_container(file)
         try:
             stream = _moving_pictures(container)
-            if stream.width * stream.height >= _HARDWARE_FROM_PIXELS and (device := hardware_decoder()):
+            device = hardware_decoder() if stream.width * stream.height >= _HARDWARE_FROM_PIXELS else None
+            if device:
                 container.close()
                 container = _open_container(file, HWAccel(device, allow_software_fallback=True))
                 stream = _moving_pictures(container)
-            source = Source(file, container, stream)
+            source = Source(file=file, container=container, stream=stream)
             # The clock of a transport stream may restart, which makes nonsense of its estimated duration.
             if (source.expected_seconds or 0) > MAX_DURATION_SECONDS and container.format.name != "mpegts":
                 raise UnsuitableError(TOO_LONG)
@@ -126,17 +168,37 @@ def open_video(path: str) -> Iterator[Source]:
 
 
 def _open_container(file: HashingFile, hwaccel: HWAccel | None = None) -> InputContainer:
-    file.seek(0)
     try:
-        return av.open(
-            file,
-            "r",
-            container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
-            metadata_errors="replace",
-            hwaccel=hwaccel,
-        )
+        return _open_as(file, None, hwaccel)
     except av.FFmpegError as error:
+        # FFmpeg takes a camera's stream of JPEGs for a picture, unless they lack the usual header.
+        if _is_motion_jpeg(file):
+            return _open_as(file, "mjpeg", hwaccel)
         raise _diagnose(file) from error
+
+
+def _open_as(file: HashingFile, demuxer: str | None, hwaccel: HWAccel | None = None) -> InputContainer:
+    file.seek(0)
+    return av.open(
+        file,
+        "r",
+        demuxer,
+        container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
+        metadata_errors="replace",
+        hwaccel=hwaccel,
+    )
+
+
+def _is_motion_jpeg(file: HashingFile) -> bool:
+    file.seek(0)
+    if file.read(len(_JPEG_MAGIC)) != _JPEG_MAGIC or suffix_of(file.name) in _PHOTO_SUFFIXES:
+        return False
+    try:
+        with _open_as(file, "mjpeg") as container:
+            pictures = (packet for packet in container.demux() if packet.size)
+            return next(islice(pictures, _MOST_JPEGS_IN_A_PHOTO, None), None) is not None
+    except av.FFmpegError:
+        return False
 
 
 def _diagnose(file: HashingFile) -> UnreadableError:
@@ -146,6 +208,8 @@ def _diagnose(file: HashingFile) -> UnreadableError:
         return UnsuitableError("empty file")
     if head.startswith(_APPLE_DOUBLE_MAGIC) or os.path.basename(file.name).startswith("._"):
         return UnsuitableError("not a video (macOS metadata)")
+    if head.startswith(_JPEG_MAGIC):
+        return UnsuitableError("not a video: a still picture")
     if head[4:8] == b"ftyp":
         return UnreadableError("incomplete MP4, index missing or damaged: the recording or copy was cut off")
     if head.lstrip().startswith((b"#EXTM3U", b"ffconcat", b"[playlist]")):
@@ -161,12 +225,16 @@ def _moving_pictures(container: InputContainer) -> VideoStream:
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:
         raise UnsuitableError("there is no decoder for its codec; index a proxy or an export of it")
-    stream = max(streams, key=lambda s: (s.frames != 1, bool(s.disposition & Disposition.default), s.width * s.height))
+    stream = max(streams, key=_prominence)
     if stream.width * stream.height > MAX_FRAME_PIXELS:
         raise UnsuitableError(f"{stream.width}x{stream.height} is past the limit of 8192x8192 pixels; scale it down")
     if _tag_of(stream) in _DOLBY_VISION_ONLY_TAGS:
         raise UnsuitableError(DOLBY_VISION_5)
     return stream
+
+
+def _prominence(stream: VideoStream) -> tuple[bool, bool, int]:
+    return stream.frames != 1, bool(stream.disposition & Disposition.default), stream.width * stream.height
 
 
 def _tag_of(stream: VideoStream) -> str:

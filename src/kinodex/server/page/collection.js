@@ -3,21 +3,30 @@
 import { ask, send, shared, thumbnail } from "./api.js";
 import { byId, clock, fileName, iconButton, make } from "./dom.js";
 
-const dialog = byId("collection"), form = byId("export");
+const dialog = byId("collection");
+const form = byId("export");
 let moments = [];
 
 const storageKey = () => `kinodex collection ${shared.library.folder}`;
 export const collected = (hit) => moments.find((moment) => moment.thumbnail_id === hit.thumbnail_id && moment.time === hit.time);
 export const isCollected = (hit) => Boolean(collected(hit));
 
-export function loadCollection() {
+export async function loadCollection() {
+  restore();
+  const formats = await ask("export/formats");
+  form.elements.format.replaceChildren(...formats.map(({ name, title }) => make("option", { value: name }, title)));
+}
+
+function restore() {
   moments = JSON.parse(localStorage.getItem(storageKey()) ?? "[]");
   show();
 }
 
 export function toggleCollected(hit) {
-  const { video_id, thumbnail_id, path, start, end, time, query } = hit, old = collected(hit);
-  save(old ? moments.filter((moment) => moment !== old) : [...moments, { video_id, thumbnail_id, path, start, end, time, query }]);
+  const { video_id, thumbnail_id, path, start, end, time, query } = hit;
+  const old = collected(hit);
+  if (old) save(moments.filter((moment) => moment !== old));
+  else save([...moments, { video_id, thumbnail_id, path, start, end, time, query }]);
 }
 
 export function trim(hit, span) {
@@ -25,14 +34,16 @@ export function trim(hit, span) {
   save(moments);
 }
 
-function save(changed, redraw = true) {
-  localStorage.setItem(storageKey(), JSON.stringify((moments = changed)));
+function save(changed, { redraw = true } = {}) {
+  moments = changed;
+  localStorage.setItem(storageKey(), JSON.stringify(moments));
   if (redraw) show();
 }
 
 function show() {
   byId("collected").textContent = moments.length;
-  form.querySelector("button").disabled = byId("clear").disabled = !moments.length;
+  form.querySelector("button").disabled = !moments.length;
+  byId("clear").disabled = !moments.length;
   const empty = make("li.dim", {}, "Nothing here yet. Press + on a result to keep it for export.");
   byId("moments").replaceChildren(...(moments.length ? moments.map(row) : [empty]));
   dispatchEvent(new Event("collectionchange"));
@@ -47,7 +58,7 @@ function row(moment, at) {
       if (span.start >= 0 && span.start < span.end) moment[end] = span[end];
       input.value = moment[end];
       lasts.textContent = clock(moment.end - moment.start);
-      save(moments, false);
+      save(moments, { redraw: false });
     };
     return input;
   };
@@ -69,7 +80,9 @@ form.onsubmit = async (event) => {
       const video = await ask(`videos/${video_id}`);
       if (!video.paths.includes(path)) throw new Error(`${fileName(path)} has moved or been indexed again. Collect it anew.`);
     }
-    const reply = await send("export", {}, { json: { moments, format: form.elements.format.value, handles: form.elements.handles.valueAsNumber || 0 } });
+    const format = form.elements.format.value;
+    const handles = form.elements.handles.valueAsNumber || 0;
+    const reply = await send("export", {}, { json: { moments, format, handles } });
     const href = URL.createObjectURL(await reply.blob());
     make("a", { href, download: reply.headers.get("Content-Disposition").split('"')[1] }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
@@ -78,5 +91,9 @@ form.onsubmit = async (event) => {
   }
 };
 byId("open-collection").onclick = () => dialog.showModal();
-byId("clear").onclick = () => confirm("Remove every collected moment?") && save([]);
-addEventListener("storage", () => shared.library && loadCollection());
+byId("clear").onclick = () => {
+  if (confirm("Remove every collected moment?")) save([]);
+};
+addEventListener("storage", () => {
+  if (shared.library) restore();
+});

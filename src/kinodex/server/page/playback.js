@@ -4,7 +4,8 @@ import { address } from "./api.js";
 import { make } from "./dom.js";
 
 const BROWSER_CONTAINERS = /\.(mp4|m4v|mov|webm|mkv|ogv)$/i;
-const FIRST_PIECE_SECONDS = 6, PIECE_SECONDS = 20;
+const FIRST_PIECE_SECONDS = 6;
+const PIECE_SECONDS = 20;
 const needsTranscode = new Set();
 
 export class Playback {
@@ -19,7 +20,9 @@ export class Playback {
     this.element = make("video", { muted, poster, playsInline: true, preload: "auto" });
     this.element.onerror = () => this.#fallBack();
     // With a codec that it lacks, a browser may play the sound alone and report no error.
-    this.element.onloadedmetadata = () => this.element.videoWidth || this.#fallBack();
+    this.element.onloadedmetadata = () => {
+      if (!this.element.videoWidth) this.#fallBack();
+    };
     this.element.onended = () => {
       if (!this.direct && this.#pieceEnd < video.duration - 0.2) this.#load(this.#pieceEnd, PIECE_SECONDS);
       else this.#playing = false;
@@ -34,8 +37,9 @@ export class Playback {
     return this.#playing;
   }
 
-  seek(seconds) {
-    this.#wanted = seconds = Math.max(Math.min(seconds, this.video.duration - 0.05), 0);
+  seek(asked) {
+    const seconds = Math.max(Math.min(asked, this.video.duration - 0.05), 0);
+    this.#wanted = seconds;
     const loaded = this.element.src && (this.direct || (seconds >= this.#offset && seconds < this.#pieceEnd));
     if (loaded) this.element.currentTime = seconds - this.#offset;
     else this.#load(seconds, FIRST_PIECE_SECONDS);
@@ -57,7 +61,8 @@ export class Playback {
 
   #load(start, seconds) {
     this.#wanted = start;
-    [this.#offset, this.#pieceEnd] = this.direct ? [0, Infinity] : [start, start + seconds];
+    this.#offset = this.direct ? 0 : start;
+    this.#pieceEnd = this.direct ? Infinity : start + seconds;
     const path = `media/${this.video.id}`;
     // A millisecond on, because times are rounded and might fall just before the frame that they mean.
     this.element.src = this.direct ? `${address(path)}#t=${start + 0.001}` : address(`${path}/preview`, { start, end: this.#pieceEnd });
@@ -65,7 +70,10 @@ export class Playback {
   }
 
   #fallBack() {
-    if (!this.direct) return this.element.after(make("span.badge.note", {}, "This part cannot be played"));
+    if (!this.direct) {
+      this.element.after(make("span.badge.note", {}, "This part cannot be played"));
+      return;
+    }
     needsTranscode.add(this.video.id);
     this.direct = false;
     this.#load(Math.max(this.#wanted, this.element.currentTime), FIRST_PIECE_SECONDS);

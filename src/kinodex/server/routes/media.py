@@ -6,7 +6,8 @@ import re
 import shutil
 import threading
 import zipfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
+from enum import StrEnum
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Annotated, Literal
@@ -16,35 +17,36 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from kinodex.errors import KinodexError, NotFoundError
-from kinodex.export.selection import Selection
-from kinodex.export.sheet import still
+from kinodex.export.formats import FORMATS, ExportFormat
+from kinodex.export.selection import Selection, require_online
 from kinodex.files import storage
 from kinodex.library import Library
-from kinodex.media.clips import write_clip
 from kinodex.search.hits import IndexedVideo
 from kinodex.server.replies import Reply
-from kinodex.server.requests import Id, Seconds, TheLibrary
+from kinodex.server.requests import Id, TheLibrary
 
 router = APIRouter()
-MAX_PREVIEW_SECONDS = 60
 _KEPT_PREVIEWS = 64
 _CHUNK_BYTES = 2**19
 _TRANSCODING = threading.Lock()
-Range = Annotated[str | None, Header(max_length=200)]
+_FormatName = StrEnum("_FormatName", [each.name for each in FORMATS])  # type: ignore[misc]
+SecondsField = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
+RangeHeader = Annotated[str | None, Header(max_length=200)]
 
 
-class Moment(BaseModel):
+class ChosenMoment(BaseModel):
     video_id: Id
-    start: Seconds
-    end: Seconds
+    path: str = Field("", description="Which of the video's files to name, where it has several.")
+    start: SecondsField
+    end: SecondsField
     query: str = ""
 
 
-class Export(BaseModel):
-    moments: list[Moment] = Field(min_length=1, max_length=1000)
-    format: Literal["clips", "otio", "xml", "edl", "jpg", "csv", "jsonl", "parquet"]
-    handles: Seconds = 0
+class ExportRequest(BaseModel):
+    moments: list[ChosenMoment] = Field(min_length=1, max_length=1000)
+    format: _FormatName
+    handles: SecondsField = 0
+    alternatives: bool = False
 
 
 @router.get("/videos/{video_id}", response_model=IndexedVideo)
@@ -52,82 +54,110 @@ def video(library: TheLibrary, video_id: Id) -> Reply:
     return Reply(library.video(video_id))
 
 
+@router.get("/videos/{video_id}/transcript", response_class=Response)
+def transcript(library: TheLibrary, video_id: Id, format: Literal["srt", "vtt"] = "vtt") -> Response:
+    """What is said in the video, as a download."""
+    return _download(lambda folder: Path(library.export_transcript(folder / f"kinodex.{format}", video_id)))
+
+
 @router.get("/thumbnails/{thumbnail_id}", response_class=Response)
 def thumbnail(library: TheLibrary, request: Request, thumbnail_id: Id, instance: str = "") -> Response:
     """A JPEG in the picture's own shape. It is there even if the file is offline."""
-    with library.store.database.snapshot():
-        still(library.store, thumbnail_id).save(jpeg := io.BytesIO(), "JPEG", quality=88)
+    jpeg = io.BytesIO()
+    library.still(thumbnail_id).save(jpeg, "JPEG", quality=88)
     # Another library may be served at this address tomorrow, with the same ids.
     keeping = "private, max-age=86400, immutable" if instance == request.app.state.instance else "no-store"
     return Response(jpeg.getvalue(), media_type="image/jpeg", headers={"Cache-Control": keeping})
 
 
 @router.get("/media/{video_id}", response_class=Response)
-def media(library: TheLibrary, video_id: Id, range: Range = None) -> Response:
+def media(library: TheLibrary, video_id: Id, range: RangeHeader = None) -> Response:
     """The file itself, by ranges."""
-    path = _online(library, video_id).path
-    kind = mimetypes.guess_type(path)[0] or ""
-    return _File(path, kind if kind.startswith("video/") else "application/octet-stream", range)
+    found = library.video(video_id)
+    require_online(found)
+    kind = mimetypes.guess_type(found.path)[0] or ""
+    return _File(found.path, kind=kind if kind.startswith("video/") else "application/octet-stream", wanted=range)
 
 
 @router.get("/media/{video_id}/preview", response_class=Response)
 def preview(
-    library: TheLibrary, request: Request, video_id: Id, start: Seconds, end: Seconds, range: Range = None
+    library: TheLibrary,
+    request: Request,
+    video_id: Id,
+    start: SecondsField,
+    end: SecondsField,
+    range: RangeHeader = None,
 ) -> Response:
     """Up to a minute of it as a small MP4 that any browser plays."""
-    if not 0 < end - start <= MAX_PREVIEW_SECONDS:
-        raise KinodexError(f"A preview ends after its start, and lasts {MAX_PREVIEW_SECONDS} s at most.")
-    path, folder = _online(library, video_id).path, request.app.state.previews
-    if not (file := folder / f"{video_id}-{start:.3f}-{end:.3f}.mp4").exists():
+    folder = request.app.state.previews
+    file = folder / f"{video_id}-{start:.3f}-{end:.3f}.mp4"
+    if not file.exists():
         with _TRANSCODING:
             if not file.exists():
                 for old in sorted(folder.iterdir(), key=lambda each: each.stat().st_mtime)[:-_KEPT_PREVIEWS]:
                     old.unlink()
-                write_clip(path, start, end, folder / "draft", preview=True)
-                (folder / "draft").replace(file)
-    return _File(str(file), "video/mp4", range)
+                library.preview(video_id, start, end, file)
+    return _File(str(file), kind="video/mp4", wanted=range)
+
+
+@router.get("/export/formats", response_model=list[ExportFormat])
+def export_formats() -> Reply:
+    return Reply(FORMATS)
 
 
 @router.post("/export", response_class=Response)
-def export(library: TheLibrary, asked: Export) -> Response:
-    """The moments as one file to download, which is a ZIP if the format needs several."""
-    chosen = [Selection(library.video(m.video_id).path, m.start, m.end, m.query) for m in asked.moments]
+def export(library: TheLibrary, asked: ExportRequest) -> Response:
+    """The moments as one file to download, which is a ZIP for clips."""
+    chosen = [_selection(library, moment) for moment in asked.moments]
+
+    def write(folder: Path) -> Path:
+        target = folder / ("clips" if asked.format == "clips" else f"kinodex.{asked.format}")
+        files = library.export(chosen, target, handles=asked.handles, alternatives=asked.alternatives)
+        return _zipped(files, folder / "kinodex.zip") if target.is_dir() else target
+
+    return _download(write)
+
+
+def _selection(library: Library, moment: ChosenMoment) -> Selection:
+    """The id says which video it is. A path only chooses among that video's own."""
+    found = library.video(moment.video_id)
+    path = moment.path if moment.path in found.paths else found.path
+    return Selection(path=path, start=moment.start, end=moment.end, query=moment.query, video_id=found.id)
+
+
+def _zipped(files: Sequence[str], target: Path) -> Path:
+    with zipfile.ZipFile(target, "w") as archive:
+        for file in files:
+            archive.write(file, Path(file).name)
+    return target
+
+
+def _download(write: Callable[[Path], Path]) -> Response:
+    """The file that `write` makes in a folder, which lasts as long as the reply."""
     folder = Path(mkdtemp(prefix="kinodex-export-"))
     try:
-        target = folder / ("clips" if asked.format == "clips" else f"kinodex.{asked.format}")
-        files = list(map(Path, library.export(chosen, target, handles=asked.handles)))
-        if files != [target]:
-            with zipfile.ZipFile(target := folder / "kinodex.zip", "w") as archive:
-                for file in files:
-                    archive.write(file, file.name)
-        reply = _File(str(target), "application/octet-stream", None, leftovers=folder)
+        file = write(folder)
+        reply = _File(str(file), kind="application/octet-stream", wanted=None, leftovers=folder)
     except BaseException:
         shutil.rmtree(folder)
         raise
-    reply.headers["Content-Disposition"] = f'attachment; filename="{target.name}"'
+    reply.headers["Content-Disposition"] = f'attachment; filename="{file.name}"'
     return reply
-
-
-def _online(library: Library, video_id: int) -> IndexedVideo:
-    if not (found := library.video(video_id)).online:
-        raise NotFoundError(f"The file is offline or has changed. Connect {found.drive}, or index it again.")
-    return found
 
 
 class _File(StreamingResponse):
     """A file or a URL, or one range of it. `leftovers` is a folder to remove, even if the client goes away."""
 
-    def __init__(self, path: str, kind: str, wanted: str | None, leftovers: Path | None = None) -> None:
+    def __init__(self, path: str, *, kind: str, wanted: str | None, leftovers: Path | None = None) -> None:
         size = storage.stamp(path)[0]
-        first, stop, headers = 0, size, {"Accept-Ranges": "bytes", "Cache-Control": "no-store"}
-        if asked := re.fullmatch(r"bytes=(?=-?\d)(\d*)-(\d*)", wanted or "", re.ASCII):
-            low, high = asked.groups()
-            first, stop = (int(low), min(int(high or size) + 1, size)) if low else (max(size - int(high), 0), size)
-            if first >= stop:
-                raise HTTPException(416, f"The file has {size} bytes.", {"Content-Range": f"bytes */{size}"})
+        part = _byte_range(wanted or "", size)
+        first, stop = part or (0, size)
+        headers = {"Accept-Ranges": "bytes", "Cache-Control": "no-store", "Content-Length": str(stop - first)}
+        if part:
             headers["Content-Range"] = f"bytes {first}-{stop - 1}/{size}"
-        self._chunks, self._leftovers = _chunks(path, first, stop), leftovers
-        super().__init__(self._chunks, 206 if asked else 200, headers | {"Content-Length": str(stop - first)}, kind)
+        self._chunks = _chunks(path, first, stop)
+        self._leftovers = leftovers
+        super().__init__(self._chunks, status_code=206 if part else 200, headers=headers, media_type=kind)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -138,9 +168,24 @@ class _File(StreamingResponse):
                 shutil.rmtree(self._leftovers)
 
 
+def _byte_range(header: str, size: int) -> tuple[int, int] | None:
+    asked = re.fullmatch(r"bytes=(?=-?\d)(\d*)-(\d*)", header, re.ASCII)
+    if asked is None:
+        return None
+    low, high = asked.groups()
+    first = int(low) if low else max(size - int(high), 0)
+    stop = min(int(high) + 1, size) if low and high else size
+    if first >= stop:
+        raise HTTPException(416, f"The file has {size} bytes.", {"Content-Range": f"bytes */{size}"})
+    return first, stop
+
+
 def _chunks(path: str, first: int, stop: int) -> Generator[bytes, None, None]:
     with storage.open_file(path) as file:
         file.seek(first)
-        while first < stop and (chunk := file.read(min(_CHUNK_BYTES, stop - first))):
+        while first < stop:
+            chunk = file.read(min(_CHUNK_BYTES, stop - first))
+            if not chunk:
+                return
             first += len(chunk)
             yield chunk

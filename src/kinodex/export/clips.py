@@ -1,0 +1,55 @@
+"""A new MP4 for each hit."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kinodex.errors import KinodexError
+from kinodex.export.selection import Cut, require_online
+from kinodex.files.writing import free_name, new_file
+from kinodex.media.clips import is_others_video, write_clip
+from kinodex.text import clock
+
+_LONGEST_STEM = 50
+
+
+def write_clips(cuts: Sequence[Cut], target: Path, *, into_folder: bool, force: bool) -> list[str]:
+    for cut in cuts:
+        require_online(cut.video)
+    if not into_folder and len(cuts) > 1:
+        raise KinodexError(f"{len(cuts)} clips do not go in one file. Name a folder, or ask for one hit with -k 1.")
+    files = [target / name for name in _names(cuts)] if into_folder else [target]
+    if force:
+        for file in files:
+            _check_replaceable(file, [cut.video.path for cut in cuts])
+    try:
+        files[0].parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise KinodexError(f"Cannot make {target}: {error.strerror}. Export elsewhere.") from error
+    written = []
+    for cut, wanted in zip(cuts, files, strict=True):
+        file = free_name(wanted) if into_folder and not force else wanted
+        with new_file(file, force=force) as draft:
+            write_clip(cut.video.path, cut.start, cut.end, draft, title=cut.given.query)
+        written.append(str(file))
+    return written
+
+
+def _check_replaceable(file: Path, sources: Sequence[str]) -> None:
+    """Only an earlier export is ever replaced, and never one that the new export is cut from."""
+    if not file.is_file():
+        return
+    is_source = any(os.path.exists(source) and file.samefile(source) for source in sources)
+    if is_source or is_others_video(str(file)):
+        raise KinodexError(f"{file} is footage, which Kinodex never overwrites, even by force. Choose another name.")
+
+
+def _names(cuts: Sequence[Cut]) -> list[str]:
+    digits = max(len(str(len(cuts))), 2)
+    names = []
+    for number, cut in enumerate(cuts, 1):
+        stem = re.sub(r"[^\w .-]", "_", Path(cut.video.path).stem)[:_LONGEST_STEM]
+        start = clock(cut.start).replace(":", ".")
+        names.append(f"{number:0{digits}} {stem} {start}.mp4")
+    return names

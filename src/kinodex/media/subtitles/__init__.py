@@ -1,0 +1,1 @@
+"""Subtitle formats to cues, whose lines are parted by line feeds until `dialogue` joins them."""
