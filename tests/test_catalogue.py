@@ -89,7 +89,7 @@ def test_a_drive_goes_offline_and_returns_elsewhere_unread(library, tmp_path, mo
 def test_another_card_in_the_same_slot_does_not_replace_the_first(library, tmp_path, monkeypatch):
     path = tmp_path / "card" / "MVI_0001.MP4"
     for card, shot in (("first", ("china", 2)), ("second", ("rocket", 3))):
-        monkeypatch.setattr(volumes, "_identify", lambda _, card=card: card)
+        monkeypatch.setattr(volumes, "volume_id", lambda _, card=card: card)
         library.index(video(path, [shot], format="mp4").parent)
     assert sorted((status.duration, status.state) for status in library.status()) == [(2, "offline"), (3, "indexed")]
     assert len(library.search("anything", by="video")) == 2

@@ -79,7 +79,7 @@ def add_video(store, path, vectors):
         video_id = store.videos.add(1, path.encode(), VideoInfo(1, 1, None, None))
         store.files.put(FileRecord(path, "", "", "", Stamp(1, 1, 1, ""), video_id))
         samples = [Sample(0, 1, 0, 0, (0, 0, 1, 1), b"", 0)] * len(vectors)
-        store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] * 0)
+        store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] ** 2)
 
 
 @pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
@@ -124,3 +124,32 @@ def test_the_compressed_index_is_built_while_indexing_goes_on(library, tmp_path,
 
     library.index(video(tmp_path / "a.mp4", THREE_SHOTS * 7), on_progress=wait_for_it)
     assert built_meanwhile
+
+
+@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
+def test_the_compressed_index_outlives_its_newest_sample_but_not_a_restored_backup(tmp_path, monkeypatch):
+    monkeypatch.setattr(compressed, "FROM_ROWS", 100)
+    vectors = np.random.default_rng(0).normal(size=(330, 16)).astype(np.float32)
+    store = Store(tmp_path)
+
+    def is_used():
+        return compressed.CompressedIndex.load(compressed.cache_file(tmp_path, "test"), store.samples) is not None
+
+    with store.database.writing():
+        store.use_model("test", "test")
+        add_video(store, "/a", vectors[:300])
+        store.database.close()
+        backup = (tmp_path / DATABASE_FILE).read_bytes()
+        add_video(store, "/b", vectors[300:310])
+        store.update_caches()
+        store.videos.remove_pass(2, "test")
+        assert is_used()
+        store.database.close()
+        (tmp_path / DATABASE_FILE).write_bytes(backup)
+        assert not is_used()
+        add_video(store, "/c", vectors[310:315])
+        add_video(store, "/d", vectors[315:])
+        assert not is_used()
+        store.videos.remove_pass(3, "test")
+        assert not is_used()
+    store.database.close()

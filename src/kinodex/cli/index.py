@@ -15,6 +15,7 @@ from kinodex.indexing.report import IndexReport
 from kinodex.library import Library
 from kinodex.media.types import EffortName
 from kinodex.models import PROMPTS
+from kinodex.store.database import UnwritableError
 from kinodex.text import clock, counted
 
 
@@ -66,6 +67,10 @@ def index_first(library: Library, paths: list[str]) -> None:
             report = library.index(present, on_progress=on_progress)
     except LibraryBusyError:
         say("Another process is indexing. Using what is ready.", "yellow")
+    except UnwritableError:
+        if library.model_name is None:
+            raise
+        say(f"The library {library.folder} is read-only or its disk is full. Using what is indexed already.", "yellow")
     else:
         if report.has_news:
             summarise(report)
@@ -87,7 +92,7 @@ def summarise(report: IndexReport, *, as_json: bool = False) -> None:
     parts = [f"Indexed {counted(report.indexed, 'file')} in {report.elapsed_seconds:.1f} s"]
     if report.footage_seconds:
         parts[0] += f" ({clock(report.footage_seconds)} of footage, {counted(report.frames_encoded, 'frame')} encoded)"
-    left_out = sum(problem.state != "partial" for problem in report.problems)
+    left_out = sum(problem.state in ("skipped", "failed") for problem in report.problems)
     others = {"moved or copied": report.recognised, "unchanged": report.unchanged, "left out": left_out}
     parts += [f"{clock(report.sound_seconds)} of sound transcribed"] if report.sound_seconds else []
     parts += [f"{counted(report.frames_captioned, 'frame')} captioned"] if report.frames_captioned else []

@@ -9,6 +9,7 @@ import typer
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
 from kinodex.cli.output import print_json, say, show
 from kinodex.indexing.report import FileStatus
+from kinodex.indexing.status import DELETED
 from kinodex.text import clock, counted
 
 _STYLES = {"indexed": "green", "partial": "yellow", "skipped": "dim", "failed": "red", "offline": "blue"}
@@ -43,13 +44,15 @@ def prune(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Forget deleted files, or all that is missing below each PATH. It asks first, and touches no video."""
+    """Forget deleted files, or a drive that PATH names. It asks first, and touches no video."""
     opened, as_json = begin(context, library, as_json)
 
     def confirm(files: list[FileStatus]) -> bool:
-        say(f"This forgets {counted(files, 'file')}, and frees the space of changed videos and earlier models.")
-        for file in files:
-            say(f"  {file.path}")
+        deleted = [file for file in files if file.reason == DELETED]
+        away = [file for file in files if file.reason != DELETED]
+        _list(f"This forgets {counted(deleted, 'deleted file')}:", deleted)
+        _list(f"This forgets {counted(away, 'file')} whose drive is not connected, and that may still exist:", away)
+        say("The space of changed videos and earlier models is freed.")
         if yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
             return True
         say("Nothing was removed. Answer yes, or run again with --yes.")
@@ -61,6 +64,13 @@ def prune(
         say(f"Kept {counted(kept, 'offline file')}. To forget an unplugged drive, name it or add --unplugged.")
     if as_json:
         print_json(forgotten)
+
+
+def _list(heading: str, files: list[FileStatus]) -> None:
+    if files:
+        say(heading)
+    for file in files:
+        say(f"  {file.path}")
 
 
 def merge(

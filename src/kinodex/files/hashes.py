@@ -34,7 +34,8 @@ class HashingFile(io.RawIOBase):
     """A file that works out its `full_digest` from the reads of whoever uses it, to spare a second pass."""
 
     def __init__(self, path: str, *, hashing: bool = True, read_ahead: bool = True) -> None:
-        self.name, self._hashing = path, hashing
+        self.name = path
+        self._hashing = hashing
         self._file = storage.open_file(path, read_ahead=read_ahead)
         self.size = self._file.seek(0, os.SEEK_END)
         self._file.seek(0)

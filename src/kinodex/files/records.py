@@ -33,3 +33,5 @@ class FileRecord(NamedTuple):
     reason: str | None = None
     try_again: bool = False
     """Whether the trouble may pass without a change to the file."""
+    proxy_of: int | None = None
+    """The video that it is a proxy of. It then has none of its own."""

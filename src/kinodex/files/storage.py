@@ -38,10 +38,16 @@ def absolute(path: PathLike) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether it is the folder itself, or lies below it."""
+    return path == folder or path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, ""))
+
+
 def _checked_url(url: str) -> str:
     """URLs are stored and shown, so one that may hold a secret is refused without being repeated."""
     parts = urlsplit(url)
-    if "@" in parts.netloc or "::" in url or (parts.query and parts.scheme.startswith("http")) or "X-Amz-" in url:
+    is_signed = (parts.query and parts.scheme.startswith("http")) or "X-Amz-" in url
+    if "@" in parts.netloc or "::" in url or is_signed:
         raise KinodexError(
             "That URL is chained, or may hold a password or token, which would be stored. "
             "Give a plain one, and put credentials in the environment or in fsspec's configuration."
@@ -96,7 +102,8 @@ def names_in(folder: str) -> list[str]:
 def files_below(url: str) -> Iterator[tuple[str, tuple[int, int]]]:
     """Each file's URL and `stamp`, from one listing."""
     with remote(url) as system:
-        if (own := system.info(url))["type"] == "file":
+        own = system.info(url)
+        if own["type"] == "file":
             yield url, _stamp_in(own)
             return
         prefix = system._strip_protocol(url).rstrip("/")
@@ -110,10 +117,9 @@ def remote(url: str) -> Iterator[Any]:
     import fsspec
 
     scheme = urlsplit(url).scheme
+    options = _OPTIONS.get(scheme, {}) | fsspec.config.conf.get(scheme, {})
     try:
-        system = fsspec.filesystem(
-            scheme, **_OPTIONS.get(scheme, {}) | fsspec.config.conf.get(scheme, {}), use_listings_cache=False
-        )
+        system = fsspec.filesystem(scheme, **options, use_listings_cache=False)
     except (ImportError, ValueError) as error:
         remedy = 'In the folder of Kinodex, run: pip install ".[s3]"' if scheme == "s3" else f"{error}."
         raise KinodexError(f"Cannot open {scheme}:// URLs. {remedy}") from None
@@ -123,12 +129,12 @@ def remote(url: str) -> Iterator[Any]:
         raise FileNotFoundError("there is no such bucket or file") from None
     except Exception as error:  # Each back end has errors of its own.
         refused = isinstance(error, PermissionError) or "Credentials" in type(error).__name__
-        raise OSError(
-            "the credentials are missing or were refused" if refused else "its server cannot be reached"
-        ) from None
+        cause = "the credentials are missing or were refused" if refused else "its server cannot be reached"
+        raise OSError(cause) from None
 
 
 def _stamp_in(facts: dict[str, Any]) -> tuple[int, int]:
     changed = next((facts[key] for key in _TIME_KEYS if isinstance(facts.get(key), datetime | int | float)), 0)
     # In whole seconds, since S3 gives a file's time more finely in a listing than when asked for it alone.
-    return facts.get("size") or 0, int(changed.timestamp() if isinstance(changed, datetime) else changed) * 10**9
+    seconds = int(changed.timestamp() if isinstance(changed, datetime) else changed)
+    return facts.get("size") or 0, seconds * 10**9

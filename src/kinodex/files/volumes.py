@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kinodex.errors import KinodexError
 from kinodex.files import storage
 from kinodex.files.records import FileRecord, Stamp
+from kinodex.files.volume_ids import numbered_id_fits, volume_id
 
 Presence = Literal["present", "deleted", "unplugged"]
 _MOST_ASKED = 64
@@ -37,16 +37,25 @@ class Volumes:
     def __init__(self) -> None:
         self._by_device: dict[int, Volume] = {}
         self._unplugged: dict[tuple[str, str, str], bool] = {}
+        self._mounted: dict[tuple[str, str], bool] = {}
         self._asked: Counter[str] = Counter()
         self._listings: dict[str, set[str]] = {}
 
     def of(self, path: str, status: os.stat_result) -> Volume:
         if status.st_dev not in self._by_device:
-            real = Path(os.path.realpath(path))
-            mount = next((place for place in real.parents if os.path.ismount(place)), real.anchor)
-            mount = real if real.is_dir() and os.path.ismount(real) else mount
-            self._by_device[status.st_dev] = Volume(_identify(os.fspath(mount)), os.fspath(mount))
+            mount = _mount_of(path)
+            self._by_device[status.st_dev] = Volume(volume_id(mount), mount)
         return self._by_device[status.st_dev]
+
+    def is_mounted(self, record: FileRecord) -> bool:
+        """Whether the drive that a file was seen on is where it was then."""
+        key = record.volume, record.mount
+        if key not in self._mounted:
+            try:
+                self._mounted[key] = volume_id(record.mount) == record.volume or numbered_id_fits(*key)
+            except OSError:
+                self._mounted[key] = False
+        return self._mounted[key]
 
     def presence(self, record: FileRecord) -> Presence:
         if storage.is_url(record.path):
@@ -58,8 +67,11 @@ class Volumes:
         except OSError:
             # A record of trouble stands; an indexed file that cannot be reached must not pass for deleted.
             return "present" if record.video_id is None else "unplugged"
-        same = stamp_of(status).same_content_as(record.stamp) or self.of(record.path, status).id == record.volume
-        return "present" if same else "unplugged"
+        if stamp_of(status).same_content_as(record.stamp):
+            return "present"
+        volume = self.of(record.path, status)
+        same_drive = volume.id == record.volume or (volume.mount == record.mount and self.is_mounted(record))
+        return "present" if same_drive else "unplugged"
 
     def _presence_at_url(self, record: FileRecord) -> Presence:
         """A few files are asked about one by one. For more, one listing is quicker."""
@@ -76,27 +88,35 @@ class Volumes:
         except (OSError, KinodexError):
             self._listings[root] = set()
         listing = self._listings[root]
-        return "present" if record.path in listing else "deleted" if listing else "unplugged"
+        if record.path in listing:
+            return "present"
+        return "deleted" if listing else "unplugged"
 
     def _is_unplugged(self, record: FileRecord) -> bool:
         """Its drive is gone, or the folder that the user named is missing or empty, as a mount point would be."""
         key = (record.volume, record.mount, record.root)
         if key not in self._unplugged:
-            folder = os.path.dirname(record.root) if record.root == record.path else record.root
-            try:
-                with os.scandir(folder) as entries:
-                    self._unplugged[key] = not any(entries) or _identify(record.mount) != record.volume
-            except OSError:
-                self._unplugged[key] = True
+            self._unplugged[key] = is_vacant(named_folder(record)) or not self.is_mounted(record)
         return self._unplugged[key]
 
 
-def _identify(mount: str) -> str:
-    """As lasting a name as the system gives. Should it change, files are still known by their stamps and hashes."""
-    status = os.stat(mount)
-    for link in Path("/dev/disk/by-uuid").glob("*"):
-        with suppress(OSError):
-            if link.stat().st_rdev == status.st_dev:
-                return link.name
-    number = os.statvfs(mount).f_fsid if hasattr(os, "statvfs") else 0
-    return f"{number or status.st_dev:x}-{getattr(status, 'st_birthtime', 0):.0f}"
+def named_folder(record: FileRecord) -> str:
+    """The folder that the user named, or that holds the file that they named."""
+    return os.path.dirname(record.root) if record.root == record.path else record.root
+
+
+def is_vacant(path: str) -> bool:
+    """Whether nothing can be seen there: it is missing, empty or out of reach."""
+    if storage.is_url(path):
+        return not storage.exists(path)
+    try:
+        with os.scandir(path) as entries:
+            return not any(entries)
+    except OSError:
+        return not os.path.isfile(path)
+
+
+def _mount_of(path: str) -> str:
+    real = Path(os.path.realpath(path))
+    places = [real, *real.parents] if real.is_dir() else real.parents
+    return os.fspath(next(filter(os.path.ismount, places), real.anchor))

@@ -25,7 +25,9 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 _FILES_IN_A_WAVE = 8192
 # Small files go in groups, so that a task outlasts its overhead. A lost worker repeats one group.
-_GROUP_BYTES, _GROUP_FILES, _GROUPS_PER_CORE = 32 * 2**20, 128, 8
+_GROUP_BYTES = 32 * 2**20
+_GROUP_FILES = 128
+_GROUPS_PER_CORE = 8
 _BLOCK_BYTES = 2**20
 _TASKS_PER_GPU = 8
 _CONNECT_SECONDS = 5
@@ -46,28 +48,19 @@ def connect(address: str) -> None:
         if not ray.is_initialized():
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
     except (OSError, OverflowError, RuntimeError, ValueError) as error:
-        raise KinodexError(
-            f"Cannot reach a Ray cluster at {address}: {str(error).splitlines()[0]}. {advice}"
-        ) from error
+        cause = str(error).splitlines()[0]
+        raise KinodexError(f"Cannot reach a Ray cluster at {address}: {cause}. {advice}") from error
 
 
 def run_on_ray(indexer: Indexer, model: Model, pending: list[FileRecord]) -> None:
     import ray
 
     indexer.expect(pending)
-    sizes, next_answer = {record.path: record.stamp.size for record in pending}, Counter[str]()
     # A file that looks like one in hand waits for the next wave, by when the two can be told apart.
     while jobs := list(indexer.jobs(_FILES_IN_A_WAVE)):
+        sizes = {job.path: indexer.size_of(job) for job in jobs}
         try:
-            for batch in _dataset(jobs, sizes, model).iter_batches(batch_size=None, prefetch_batches=0):
-                answers, vectors = [], [model.bank[:0]]
-                for path, number, answer, fresh in (pickle.loads(bytes.fromhex(row)) for row in batch["answer"]):
-                    # A task that is run again sends its first answers again.
-                    if number == next_answer[path]:
-                        next_answer[path] += 1
-                        answers.append((path, answer))
-                        vectors.append(fresh)
-                indexer.write(answers, np.concatenate(vectors))
+            _commit_wave(indexer, model, _dataset(jobs, sizes, model))
         except ray.exceptions.RayError as error:
             cause = str(getattr(error, "cause", error)).strip().splitlines()[-1]
             raise KinodexError(
@@ -75,11 +68,27 @@ def run_on_ray(indexer: Indexer, model: Model, pending: list[FileRecord]) -> Non
             ) from error
 
 
+def _commit_wave(indexer: Indexer, model: Model, dataset: Any) -> None:
+    next_answer = Counter[str]()
+    for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+        answers = []
+        vectors = [model.bank[:0]]
+        for row in batch["answer"]:
+            path, number, answer, fresh = pickle.loads(bytes.fromhex(row))
+            # A task that is run again sends its first answers again.
+            if number == next_answer[path]:
+                next_answer[path] += 1
+                answers.append((path, answer))
+                vectors.append(fresh)
+        indexer.write(answers, np.concatenate(vectors))
+
+
 def _dataset(jobs: list[Job], sizes: dict[str, int], model: Model) -> Any:
     import ray.data
 
     settings = ray.data.DataContext.get_current()
-    settings.enable_progress_bars = settings.print_on_execution_start = False
+    settings.enable_progress_bars = False
+    settings.print_on_execution_start = False
     settings.target_max_block_size = _BLOCK_BYTES
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     offered = ray.cluster_resources()
@@ -106,7 +115,8 @@ def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[s
     jobs: list[Job] = [job for row in batch["jobs"] for job in pickle.loads(bytes.fromhex(row))]
     for job in jobs:
         pool.submit(job)
-    unfinished, number = len(jobs), 0
+    unfinished = len(jobs)
+    number = 0
     try:
         while unfinished and (taken := pool.take(wait=True)):
             asked, answer = taken
@@ -116,7 +126,11 @@ def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[s
                 bare = (s if isinstance(s.pixels, int) else replace(s, pixels=s.pixels[:0]) for s in answer.samples)
                 answer = replace(answer, samples=list(bare))
             yield {"answer": [pickle.dumps((asked.path, number, answer, vectors)).hex()]}
-            number, unfinished = (number + 1, unfinished) if isinstance(answer, Chunk) else (0, unfinished - 1)
+            if isinstance(answer, Chunk):
+                number += 1
+            else:
+                number = 0
+                unfinished -= 1
     finally:
         if unfinished:
             # Its answers must not reach the next task.
@@ -128,6 +142,7 @@ def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[s
 def _tools(name: str, fingerprint: str) -> tuple[Model, Pool]:
     """Kept for as long as the worker's process lives."""
     os.environ["KINODEX_CORES"] = "1"
-    if (model := Model(name)).card.fingerprint != fingerprint:
+    model = Model(name)
+    if model.card.fingerprint != fingerprint:
         raise KinodexError(f"A worker has other weights for {name}. Give every machine the same.")
     return model, Pool(1)

@@ -18,7 +18,8 @@ def recognise(store: Store, found: FileRecord, sampled_digest: bytes) -> int | N
     related = [old for old in elsewhere if old.path != found.path and _may_be_same_file(old, found)]
     moved = next((old for old in related if volumes.presence(old) != "present"), None)
     remounted = next((old for old in elsewhere if _is_remounted(old, found)), None)
-    if former := moved or remounted:
+    former = moved or remounted
+    if former:
         video_id = former.video_id
         if moved and moved.volume != found.volume and volumes.presence(moved) == "unplugged":
             # Copied from another drive, which still has it.

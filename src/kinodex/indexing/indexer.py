@@ -1,29 +1,29 @@
-"""One run of indexing: find what is new, keep the workers fed, and hand their answers to the writer."""
+"""One run of indexing: decide what each file needs, keep the workers fed, and hand their answers to the writer."""
 
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from kinodex.arrays import Floats
 from kinodex.cores import usable_cores
+from kinodex.errors import UnsuitableError
 from kinodex.files.hashes import sampled_digest
 from kinodex.files.records import FileRecord
-from kinodex.files.scan import scan
-from kinodex.files.volumes import Volumes
 from kinodex.indexing.identity import recognise
+from kinodex.indexing.pending import Wanted
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
-from kinodex.indexing.writer import BEING_WRITTEN, Task, Writer, fresh_pictures, has_changed, refused
-from kinodex.media.types import EFFORTS, Chunk, Effort, Job
+from kinodex.indexing.writer import Task, Writer, being_written, fresh_pictures, has_changed, refused
+from kinodex.media.types import EFFORTS, Chunk, Job
 from kinodex.media.workers.pool import Answer, Pool
 from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.videos import FROM_THUMBNAILS, Pass
+from kinodex.store.videos import Pass, draft_of
 
-Batch = list[tuple[str, Answer]]
-"""Answers, each with the path of its job."""
+Answers = list[tuple[str, Answer]]
+"""Each with the path of its job."""
 
 SETTLE_SECONDS = 2.0
 _MOST_WORKERS = 8
@@ -31,47 +31,7 @@ _MOST_THREADS = 8
 _JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.
 _PICTURES_PER_CORE = 12
-
-
-def pending_files(store: Store, roots: Sequence[str], effort: Effort | None, report: IndexReport) -> list[FileRecord]:
-    """The files below `roots` that need work, each with its video if that is known. No file is opened."""
-    known = defaultdict(list)
-    for record in store.files.below(roots) if roots else []:
-        known[record.path].append(record)
-    passes = store.videos.passes(store.encoder)
-    pending, troubles, stale = [], [], []
-    for found in scan(roots):
-        before = known.pop(found.path, [])
-        same = next((old for old in before if found.stamp.untouched_since(old.stamp) and not old.try_again), None)
-        stale += [old for old in before if old.video_id is None and old is not same]
-        if found.state:
-            report.problems.append(status_of(found))
-            # A file that cannot be reached for now keeps what is known of it.
-            troubles += [found] if all(old.video_id is None for old in before) else []
-        elif same is None:
-            pending.append(found)
-        elif same.video_id is None or _is_enough(passes.get(same.video_id), effort):
-            report.unchanged += 1
-        else:
-            pending.append(same._replace(reason=None))
-    volumes = Volumes()
-    unseen = (old for records in known.values() for old in records if old.video_id is None)
-    stale += [old for old in unseen if old.try_again or volumes.presence(old) == "deleted"]
-    if stale or troubles:
-        with store.database.transaction():
-            for record in stale:
-                store.files.remove(record)
-            for record in troubles:
-                store.files.put(record)
-    return pending
-
-
-def _is_enough(done: Pass | None, effort: Effort | None) -> bool:
-    return done is not None and done.complete and _is_thorough_enough(done, effort)
-
-
-def _is_thorough_enough(done: Pass, effort: Effort | None) -> bool:
-    return done.effort >= effort.rank if effort else done.effort > FROM_THUMBNAILS
+_EFFORT_BY_RANK = {effort.rank: effort for effort in EFFORTS.values()}
 
 
 class Indexer:
@@ -81,29 +41,37 @@ class Indexer:
         self,
         store: Store,
         model: Model,
-        effort: Effort | None,
+        wanted: Wanted,
         report: IndexReport,
         on_progress: Callable[[IndexReport], None],
     ) -> None:
+        self._store = store
+        self._model = model
+        self._wanted = wanted
+        self._report = report
         self._on_progress = on_progress
-        self._store, self._model, self._effort, self._report = store, model, effort, report
         self._writer = Writer(store, model, report)
         self._tasks: dict[str, Task] = {}
         self._waiting: deque[FileRecord] = deque()
-        self._twins: dict[bytes, list[FileRecord]] = {}
+        self._twins: dict[bytes, deque[FileRecord]] = {}
         """Files that look like one in hand, by its sampled hash. They wait for its full hash."""
+        self._turns: deque[bytes] = deque()
+        """Sampled hashes of which no file is in hand any longer, so that the next twin may go."""
+        self._unsuitable: set[bytes] = set()
+        """Sampled hashes of what is no video. Its twins most likely are none either, and need not wait in turn."""
 
     def run(self, pending: list[FileRecord]) -> None:
         self.expect(pending)
         cores = usable_cores()
         workers = min(cores, _MOST_WORKERS, len(pending))
         # Two batches are in hand at once, so that the encoder works on while the earlier one is committed.
-        batches: deque[tuple[Batch, Future[Floats]]] = deque()
+        batches: deque[tuple[Answers, Future[Floats]]] = deque()
         with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool:
-            while self._waiting or self._tasks:
+            while self._waiting or self._turns or self._tasks:
                 for job in self.jobs(workers + _JOBS_AHEAD):
                     # The last files get more threads, because cores fall idle as the others end.
-                    pool.submit(replace(job, threads=min(cores // min(workers, len(self._waiting) + 1), _MOST_THREADS)))
+                    sharing = min(workers, len(self._waiting) + 1)
+                    pool.submit(replace(job, threads=min(cores // sharing, _MOST_THREADS)))
                 answers = _gather(pool, _PICTURES_PER_CORE * cores, wait=bool(self._tasks) and not batches)
                 if answers:
                     clips = [fresh_pictures(answer) for _, answer in answers]
@@ -117,62 +85,120 @@ class Indexer:
         self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
 
     def jobs(self, most_in_hand: int) -> Iterator[Job]:
-        while self._waiting and len(self._tasks) < most_in_hand:
-            if task := self._task_for(self._waiting.popleft()):
+        while (self._waiting or self._turns) and len(self._tasks) < most_in_hand:
+            task = self._next_twin() if self._turns else self._next_file()
+            if task:
                 self._tasks[task.job.path] = task
                 yield task.job
             self._on_progress(self._report)
 
-    def write(self, answers: Batch, vectors: Floats) -> None:
+    def size_of(self, job: Job) -> int:
+        return self._tasks[job.path].record.stamp.size
+
+    def write(self, answers: Answers, vectors: Floats) -> None:
         self._writer.write([(self._tasks[path], answer) for path, answer in answers], vectors)
         for path, answer in answers:
             if not isinstance(answer, Chunk):
-                self._waiting.extendleft(reversed(self._twins.pop(self._tasks.pop(path).sampled_digest)))
+                self._release_twins(self._tasks.pop(path).sampled_digest, answer)
         self._on_progress(self._report)
 
-    def _task_for(self, record: FileRecord) -> Task | None:
+    def _release_twins(self, digest: bytes, answer: Answer) -> None:
+        if isinstance(answer, UnsuitableError) or digest in self._unsuitable:
+            self._unsuitable.add(digest)
+            self._waiting.extendleft(reversed(self._twins.pop(digest, ())))
+        else:
+            self._turns.append(digest)
+
+    def _next_file(self) -> Task | None:
         """None if the file needs no decoding, or not yet."""
+        record = self._waiting.popleft()
         if unsettled := _seconds_to_settle(record):
             time.sleep(unsettled)
         try:
-            if has_changed(record):
-                self._set_aside(record._replace(state="skipped", reason=BEING_WRITTEN, try_again=True))
-                return None
             digest = sampled_digest(record.path)
-            if digest in self._twins:
-                self._twins[digest].append(record)
-                return None
+        except OSError as error:
+            self._set_aside(refused(record, error))
+            return None
+        if digest in self._twins:
+            self._twins[digest].append(record)
+            return None
+        task = self._task_for(record, digest)
+        if task and digest not in self._unsuitable:
+            self._twins[digest] = deque()
+        return task
+
+    def _next_twin(self) -> Task | None:
+        digest = self._turns[0]
+        if not self._twins[digest]:
+            del self._twins[self._turns.popleft()]
+            return None
+        task = self._task_for(self._twins[digest].popleft(), digest)
+        if task:
+            self._turns.popleft()
+        return task
+
+    def _task_for(self, record: FileRecord, digest: bytes) -> Task | None:
+        if has_changed(record):
+            self._set_aside(being_written(record))
+            return None
+        try:
             video_id = record.video_id or recognise(self._store, record, digest)
         except OSError as error:
             self._set_aside(refused(record, error))
             return None
-        done = self._store.videos.pass_over(video_id, self._model.card.fingerprint) if video_id else None
-        if _is_enough(done, self._effort):
+        if video_id is None:
+            return Task(record=record, job=self._job(record, []), sampled_digest=digest)
+        encoder = self._wanted.encoder
+        done = self._store.videos.pass_over(video_id, encoder)
+        draft = self._store.videos.pass_over(video_id, draft_of(encoder))
+        if self._wanted.is_met_by(done, draft) or video_id in self._writer.failed_videos:
             self._report.recognised += 1
             self._report.stage_done += record.stamp.size
             return None
-        self._twins[digest] = []
-        record, card = record._replace(video_id=video_id), self._model.card
+        return self._later_task(record._replace(video_id=video_id), digest, done, draft)
+
+    def _later_task(self, record: FileRecord, digest: bytes, done: Pass | None, draft: Pass | None) -> Task:
+        """For a video that has been read before: go on with what is unfinished, or else begin a draft."""
+        assert record.video_id
+        if draft and not self._wanted.takes_up(draft):
+            draft = None
+        fullest = self._store.videos.fullest_pass(record.video_id)
+        unfinished = draft or (done if done and not done.complete else None)
+        job = self._job(record, [each for each in (draft, done, fullest) if each], unfinished)
+        task = Task(record=record, job=job, sampled_digest=digest, earlier=done or fullest)
+        if unfinished and unfinished.chunks_done and unfinished.effort == job.effort.rank:
+            task.job = replace(job, chunks_done=unfinished.chunks_done, seconds_done=unfinished.seconds_done)
+            task.pass_id = unfinished.id
+            task.seconds_done = unfinished.seconds_done
+            if unfinished is done:
+                task.earlier = None
+        return task
+
+    def _job(self, record: FileRecord, passes: list[Pass], unfinished: Pass | None = None) -> Job:
+        """Unless an effort is asked for, no less is spent than was spent before."""
+        asked = self._wanted.effort
+        if unfinished:
+            rank = max(unfinished.effort, asked.rank if asked else 0)
+        elif asked:
+            rank = asked.rank
+        else:
+            rank = max([EFFORTS["balanced"].rank, *(each.effort for each in passes)])
+        card = self._model.card
         # A model that was taught on captions sees frames spaced as they were in training.
         even_frames = card.clip_frames if card.wants_even_frames else None
-        job = Job(record.path, self._effort or EFFORTS["balanced"], card.framing, even_frames=even_frames)
-        if done and _is_thorough_enough(done, self._effort):
-            effort = next(effort for effort in EFFORTS.values() if effort.rank == done.effort)
-            job = replace(job, effort=effort, chunks_done=done.chunks_done, seconds_done=done.seconds_done)
-            return Task(record, job, digest, done.id, done.seconds_done)
-        return Task(record, job, digest, None, 0.0)
+        return Job(path=record.path, effort=_EFFORT_BY_RANK[rank], framing=card.framing, even_frames=even_frames)
 
     def _set_aside(self, record: FileRecord) -> None:
         """Note a file that cannot be read for now, unless that would hide what is stored of it."""
         self._report.problems.append(status_of(record))
         self._report.stage_done += record.stamp.size
-        if all(old.video_id is None for old in self._store.files.below([record.path])):
+        if all(old.video_id is None for old in self._store.files.at(record.path)):
             with self._store.database.transaction():
                 self._store.files.put(record)
 
 
-def _gather(pool: Pool, enough_pictures: int, *, wait: bool) -> Batch:
-    answers: Batch = []
+def _gather(pool: Pool, enough_pictures: int, *, wait: bool) -> Answers:
+    answers: Answers = []
     while enough_pictures > 0 and (taken := pool.take(wait=wait and not answers)):
         job, answer = taken
         answers.append((job.path, answer))

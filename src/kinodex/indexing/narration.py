@@ -21,6 +21,7 @@ from kinodex.media.types import Cue
 from kinodex.models.model import Model
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
+from kinodex.store.text_tracks import cue_places
 from kinodex.text import read_text
 
 Describe = Callable[[Sequence[Image.Image]], list[str]]
@@ -117,15 +118,15 @@ def import_narration(store: Store, records: Sequence[FileRecord], narration: dic
     return len(named)
 
 
-def encode_captions(store: Store, load_model: Callable[[], Model]) -> None:
+def encode_captions(store: Store, encoder: str, load_model: Callable[[], Model], video_id: int | None = None) -> None:
     """Give each sample of a narrated video the vector of the caption of its time."""
-    for track_id, pass_id in store.text_tracks.lacking_captions(store.encoder):
-        cues, rows = store.text_tracks.cues(track_id), store.samples.of_pass(pass_id)
-        at = (np.searchsorted([cue.start_seconds for cue in cues], rows.time_seconds, side="right") - 1).clip(min=0)
-        used, places = np.unique(at, return_inverse=True)
-        vectors = load_model().encode_texts([cues[n].text for n in used])[places]
+    for track_id, pass_id in store.text_tracks.lacking_captions(encoder, video_id):
+        cues = store.text_tracks.cues(track_id)
+        rows = store.samples.of_pass(pass_id)
+        used = [cues[at] for at in sorted(set(cue_places(cues, rows)))]
+        vectors = load_model().encode_texts([cue.text for cue in used])
         with store.database.transaction():
-            store.text_tracks.put_captions(rows.id.tolist(), [cues[n].id for n in at], vectors)
+            store.text_tracks.put_captions(rows, used, vectors)
 
 
 def _video_name(path: str) -> str:

@@ -36,7 +36,9 @@ class IndexReport:
     stage_done: int = 0
 
     def begin_stage(self, stage: str, total: int) -> None:
-        self.stage, self.stage_total, self.stage_done = stage, total, 0
+        self.stage = stage
+        self.stage_total = total
+        self.stage_done = 0
 
     @property
     def has_news(self) -> bool:

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.files import storage
 from kinodex.indexing import narration, reencode, transcripts, words
-from kinodex.indexing.indexer import Indexer, pending_files
+from kinodex.indexing.indexer import Indexer
+from kinodex.indexing.pending import Wanted, note_roots, pending_files
 from kinodex.indexing.report import IndexReport
 from kinodex.media.types import Effort
 from kinodex.models import DEFAULT_MODEL, DEFAULT_PROMPT, PROMPTS, checkpoints
@@ -59,7 +60,8 @@ def index(
     on_progress: Callable[[IndexReport], None],
 ) -> IndexReport:
     """With `roots` None, look again at every one that the library knows."""
-    started, report = time.monotonic(), IndexReport()
+    started = time.monotonic()
+    report = IndexReport()
     imported = options.narration_file and narration.read_narration(options.narration_file)
     options.check()
     with store.database.writing():
@@ -78,8 +80,10 @@ def index(
             version = f"{options.captioner} {options.prompt}"
             for _ in narration.narrate(store, videos, version, lambda: _captioner(options), report):
                 on_progress(report)
-        narration.encode_captions(store, cache(lambda: load_model(store.model_name or "")))
+        narration.encode_captions(store, store.encoder, cache(lambda: load_model(store.model_name or "")))
         store.update_caches()
+    if store.next_model_name:
+        _log.info("The change to %s is unfinished. `kinodex index` with no path goes on.", store.next_model_name)
     report.elapsed_seconds = time.monotonic() - started
     return report
 
@@ -92,21 +96,31 @@ def _encode(
     report: IndexReport,
     on_progress: Callable[[IndexReport], None],
 ) -> None:
-    name, everything = options.model or store.model_name or DEFAULT_MODEL, roots is None
+    everything = roots is None
+    name = options.model or (everything and store.next_model_name) or store.model_name or DEFAULT_MODEL
     roots = _known_roots(store) if roots is None else roots
-    pending = pending_files(store, roots, options.effort, report)
+    note_roots(store, roots)
+    wanted = Wanted(encoder=store.encoder, effort=options.effort, insists=options.model is not None)
+    pending = pending_files(store, roots, wanted, report)
     # With nothing to encode no model is needed, unless it may have changed.
     if not (pending or options.model or everything or os.path.isabs(name)):
         return
     model = load_model(name)
-    changed = store.encoder not in ("", model.card.fingerprint)
-    if (store.model_name, store.encoder) != (name, model.card.fingerprint):
-        store.use_model(name, model.card.fingerprint)
+    encoder = model.card.fingerprint
+    changed = store.encoder not in ("", encoder)
+    # Weights that have changed under the same name leave no old model to search with meanwhile.
+    waits = changed and name != store.model_name
+    if waits:
+        store.begin_change_of_model(name)
+    elif (store.model_name, store.encoder) != (name, encoder) or (options.model and store.next_model_name):
+        store.use_model(name, encoder)
+    wanted = replace(wanted, encoder=encoder)
     if changed:
-        report.unchanged, report.problems = 0, []
-        pending = pending_files(store, [*roots, *_known_roots(store)], options.effort, report)
+        report.unchanged = 0
+        report.problems = []
+        pending = pending_files(store, [*roots, *_known_roots(store)], wanted, report)
     if pending:
-        indexer = Indexer(store, model, options.effort, report, on_progress)
+        indexer = Indexer(store, model, wanted, report, on_progress)
         with store.updating_caches():
             if options.ray:
                 from kinodex.indexing.cluster import run_on_ray
@@ -115,14 +129,16 @@ def _encode(
             else:
                 indexer.run(pending)
     if changed or everything:
-        for video_id in reencode.offline_without_vectors(store):
-            reencode.encode_thumbnails(store, model, video_id)
+        reencode.encode_from_thumbnails(store, model)
+    if waits:
+        narration.encode_captions(store, encoder, lambda: model)
+        store.use_model(name, encoder)
     if options.model and model.rescorer and model.rescorer.reads_captions and not options.captioner:
         _log.info("This model rescores narrated videos only. Narrate the rest with `kinodex index --narrate`.")
 
 
 def _known_roots(store: Store) -> list[str]:
-    return [root for root in store.files.roots() if storage.exists(root)]
+    return [root for root in store.roots.all() if storage.exists(root)]
 
 
 def _listener(name: str) -> transcripts.Listen:

@@ -4,39 +4,59 @@ from collections.abc import Sequence
 
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Presence, Volumes
-from kinodex.indexing.report import FileStatus
+from kinodex.indexing.report import FileStatus, State
 from kinodex.store import Store
-from kinodex.store.videos import Pass
+from kinodex.store.videos import Pass, draft_of
+
+DELETED = "no longer at this path; `kinodex prune` forgets it"
+MOST_TRIES = 3
+"""Of a second pass that nobody asks for again. A file that hangs its decoder must not hold up every run."""
 
 
 def statuses(store: Store, folders: Sequence[str]) -> list[FileStatus]:
     with store.database.snapshot():
         records = store.files.below(folders)
-        passes, durations = store.videos.passes(store.encoder), store.videos.durations()
+        passes = store.videos.passes(store.encoder)
+        drafts = store.videos.passes(draft_of(store.encoder))
+        durations = store.videos.durations()
     volumes = Volumes()
     found = []
     for record in records:
         presence = volumes.presence(record)
-        if record.video_id is not None:
-            found.append(status_of(record, passes.get(record.video_id), durations[record.video_id], presence))
+        if (video_id := record.video_id) is not None:
+            found.append(status_of(record, passes.get(video_id), durations[video_id], presence, drafts.get(video_id)))
         elif presence == "present":
             found.append(status_of(record))
     return found
 
 
 def status_of(
-    record: FileRecord, done: Pass | None = None, duration: float | None = None, presence: Presence = "present"
+    record: FileRecord,
+    done: Pass | None = None,
+    duration: float | None = None,
+    presence: Presence = "present",
+    draft: Pass | None = None,
 ) -> FileStatus:
+    def status(state: State, seconds: float | None, reason: str | None) -> FileStatus:
+        return FileStatus(path=record.path, state=state, duration=seconds and round(seconds, 3), reason=reason)
+
     if record.state:
-        return FileStatus(record.path, record.state, None, record.reason)
-    duration = duration and round(duration, 3)
+        return status(record.state, None, record.reason)
     if presence == "deleted":
-        return FileStatus(record.path, "offline", duration, "no longer at this path; `kinodex prune` forgets it")
+        return status("offline", duration, DELETED)
     if presence == "unplugged":
-        return FileStatus(record.path, "offline", duration, f"{record.root} is not connected; still searchable")
+        return status("offline", duration, f"{record.root} is not connected; still searchable")
     if done is None:
-        return FileStatus(record.path, "partial", 0.0, "not yet encoded with this model; run `kinodex index`")
+        return status("partial", 0.0, "not yet encoded with this model; run `kinodex index`")
     if not done.complete:
         reason = record.reason or "indexing has not finished; `kinodex index` goes on from here"
-        return FileStatus(record.path, "partial", round(done.seconds_done, 3), reason)
-    return FileStatus(record.path, "partial" if done.problem else "indexed", duration, done.problem)
+        return status("partial", done.seconds_done, reason)
+    reasons = [reason for reason in (done.problem, draft and about_draft(draft)) if reason]
+    return status("partial" if done.problem else "indexed", duration, "; ".join(reasons) or None)
+
+
+def about_draft(draft: Pass) -> str:
+    if draft.problem is None:
+        return "a second pass has not finished; `kinodex index` goes on with it"
+    asking = "" if draft.failures < MOST_TRIES else " with --effort or --model"
+    return f"a second pass failed ({draft.problem}), so the first is kept; `kinodex index`{asking} tries again"

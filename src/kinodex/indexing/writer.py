@@ -9,15 +9,20 @@ from kinodex.arrays import Floats
 from kinodex.errors import UnsuitableError, reason_for
 from kinodex.files import storage
 from kinodex.files.records import FileRecord
-from kinodex.indexing.report import IndexReport
-from kinodex.indexing.status import status_of
+from kinodex.indexing.narration import encode_captions
+from kinodex.indexing.report import FileStatus, IndexReport
+from kinodex.indexing.status import about_draft, status_of
 from kinodex.media.types import Chunk, Ending, Job
 from kinodex.media.workers.pool import Answer
 from kinodex.methods.scoring import hubness
 from kinodex.models.model import Model
 from kinodex.store import Store
+from kinodex.store.videos import Pass, draft_of
 
 BEING_WRITTEN = "still being written; it is indexed once it stops changing"
+# How much sooner than the first a second pass may end and still be whole: one that met trouble, and one that met none.
+_SLACK_SECONDS = 0.5
+_UNTROUBLED_SLACK_SECONDS = 3.0
 
 
 @dataclass
@@ -27,8 +32,10 @@ class Task:
     record: FileRecord
     job: Job
     sampled_digest: bytes
-    pass_id: int | None
-    seconds_done: float
+    earlier: Pass | None = None
+    """The pass that this one is to replace. Until this one is whole, it is a draft."""
+    pass_id: int | None = None
+    seconds_done: float = 0.0
     bytes_done: int = 0
 
 
@@ -48,7 +55,12 @@ def vectors_of(chunk: Chunk, fresh: Floats) -> Floats:
 
 class Writer:
     def __init__(self, store: Store, model: Model, report: IndexReport) -> None:
-        self._store, self._model, self._report = store, model, report
+        self._store = store
+        self._model = model
+        self._report = report
+        self._encoder = model.card.fingerprint
+        self.failed_videos: set[int] = set()
+        """Those whose second pass has failed in this run."""
 
     def write(self, answers: Sequence[tuple[Task, Answer]], vectors: Floats) -> None:
         """`vectors` are those of each answer's `fresh_pictures` in turn."""
@@ -62,12 +74,14 @@ class Writer:
                     self._finish(task, answer)
 
     def _add(self, task: Task, chunk: Chunk, vectors: Floats) -> None:
-        store, size = self._store, task.record.stamp.size
+        store = self._store
+        size = task.record.stamp.size
         if task.pass_id is None:
             video_id = task.record.video_id or store.videos.add(size, task.sampled_digest, chunk.info)
             task.record = task.record._replace(video_id=video_id)
             store.files.put(task.record)
-            task.pass_id = store.videos.begin_pass(video_id, self._model.card.fingerprint, task.job.effort.rank)
+            encoder = draft_of(self._encoder) if task.earlier else self._encoder
+            task.pass_id = store.videos.begin_pass(video_id, encoder, task.job.effort.rank)
         if chunk.samples:
             store.samples.append(task.pass_id, chunk.samples, vectors, hubness(vectors, self._model.bank))
             store.samples.append_signatures(task.pass_id, task.seconds_done, chunk.end_seconds, chunk.signatures)
@@ -78,34 +92,77 @@ class Writer:
             self._count_bytes(task, int(size * min(chunk.end_seconds / expected, 1)))
 
     def _finish(self, task: Task, answer: Ending | Exception) -> None:
-        store, record = self._store, task.record
+        record = task.record
         self._count_bytes(task, record.stamp.size)
-        if has_changed(record):
-            self._give_up(task, record._replace(state="skipped", reason=BEING_WRITTEN, try_again=True))
+        if task.earlier:
+            self._finish_draft(task, task.earlier, answer)
+        elif has_changed(record):
+            self._give_up(task, being_written(record))
         elif isinstance(answer, OSError) and record.video_id is not None:
             # What is stored stays, and the next run goes on from there.
             self._conclude(record._replace(reason=reason_for(answer)))
-        elif task.pass_id is None or not store.samples.count(task.pass_id):
-            error = (
-                answer if isinstance(answer, Exception) else UnsuitableError(answer.problem or "every frame is blank")
-            )
-            self._give_up(task, refused(record, error))
+        elif not self._has_samples(task):
+            self._give_up(task, refused(record, _error_in(answer)))
         else:
-            if isinstance(answer, Ending):
-                store.videos.finish_pass(task.pass_id, answer.problem, answer.digest)
-                for track, cues in enumerate(answer.subtitles):
-                    store.text_tracks.append(
-                        store.text_tracks.begin(record.video_id or 0, "subtitles", str(track)), cues
-                    )
-            else:
-                store.videos.finish_pass(task.pass_id, f"read up to {task.seconds_done:.1f} s: {answer}")
-            self._report.indexed += 1
-            self._conclude(record)
+            self._complete(task, answer)
+
+    def _finish_draft(self, task: Task, earlier: Pass, answer: Ending | Exception) -> None:
+        videos = self._store.videos
+        video_id = earlier.video_id
+        if has_changed(task.record):
+            videos.remove_pass(video_id, draft_of(self._encoder))
+            self._report.problems.append(status_of(being_written(task.record)))
+        elif shortfall := self._shortfall(task, earlier, answer):
+            videos.fail_draft(video_id, self._encoder, task.job.effort.rank, shortfall)
+            self.failed_videos.add(video_id)
+            draft = videos.pass_over(video_id, draft_of(self._encoder))
+            assert draft
+            kept = FileStatus(
+                path=task.record.path,
+                state="indexed" if _is_sound(earlier) else "partial",
+                duration=round(earlier.seconds_done, 3),
+                reason=about_draft(draft),
+            )
+            self._report.problems.append(kept)
+        else:
+            videos.promote_draft(video_id, self._encoder)
+            self._complete(task, answer)
+            encode_captions(self._store, self._encoder, lambda: self._model, video_id)
+
+    def _shortfall(self, task: Task, earlier: Pass, answer: Ending | Exception) -> str | None:
+        """Why a draft may not take the place of the earlier pass, if it may not."""
+        if not self._has_samples(task) or isinstance(answer, OSError):
+            return reason_for(_error_in(answer))
+        missing_seconds = earlier.seconds_done - task.seconds_done
+        if isinstance(answer, Exception):
+            # What stopped the earlier pass at this point or sooner will stop any.
+            return reason_for(answer) if _is_sound(earlier) or missing_seconds > _SLACK_SECONDS else None
+        if missing_seconds > (_SLACK_SECONDS if answer.problem else _UNTROUBLED_SLACK_SECONDS):
+            return answer.problem or f"it ended at {task.seconds_done:.1f} s"
+        if self._store.videos.get(earlier.video_id).digest not in (None, answer.digest):
+            return "the file no longer reads as it did; check its drive"
+        return None
+
+    def _has_samples(self, task: Task) -> bool:
+        return task.pass_id is not None and self._store.samples.count(task.pass_id) > 0
+
+    def _complete(self, task: Task, answer: Ending | Exception) -> None:
+        store = self._store
+        assert task.pass_id and task.record.video_id
+        if isinstance(answer, Ending):
+            store.videos.finish_pass(task.pass_id, answer.problem, answer.digest)
+            for number, cues in enumerate(answer.subtitles):
+                track_id = store.text_tracks.begin(task.record.video_id, "subtitles", str(number))
+                store.text_tracks.append(track_id, cues)
+        else:
+            store.videos.finish_pass(task.pass_id, f"read up to {task.seconds_done:.1f} s: {answer}")
+        self._report.indexed += 1
+        self._conclude(task.record)
 
     def _conclude(self, record: FileRecord) -> None:
         assert record.video_id is not None
         self._store.files.put(record)
-        done = self._store.videos.pass_over(record.video_id, self._model.card.fingerprint)
+        done = self._store.videos.pass_over(record.video_id, self._encoder)
         status = status_of(record, done, self._store.videos.get(record.video_id).duration)
         if status.state != "indexed":
             self._report.problems.append(status)
@@ -119,6 +176,18 @@ class Writer:
     def _count_bytes(self, task: Task, bytes_done: int) -> None:
         self._report.stage_done += bytes_done - task.bytes_done
         task.bytes_done = bytes_done
+
+
+def _is_sound(done: Pass) -> bool:
+    return bool(done.complete) and not done.problem
+
+
+def _error_in(answer: Ending | Exception) -> Exception:
+    return answer if isinstance(answer, Exception) else UnsuitableError(answer.problem or "every frame is blank")
+
+
+def being_written(record: FileRecord) -> FileRecord:
+    return record._replace(state="skipped", reason=BEING_WRITTEN, try_again=True)
 
 
 def refused(record: FileRecord, error: Exception) -> FileRecord:

@@ -1,10 +1,11 @@
 """What changes a library, and what it says of its own state."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.files import storage
@@ -18,10 +19,10 @@ from kinodex.library.base import LibraryBase, Paths
 from kinodex.media.types import EFFORTS, EffortName
 from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_PROMPT, DEFAULT_SPEECH_MODEL
 from kinodex.models.checkpoints import canonical_name
+from kinodex.store.database import UnwritableError
 from kinodex.store.merging import MergeReport, merge
 
-if TYPE_CHECKING:
-    pass
+_log = logging.getLogger(__name__)
 
 
 class Upkeep(LibraryBase):
@@ -47,7 +48,7 @@ class Upkeep(LibraryBase):
         if effort is not None and effort not in EFFORTS:
             raise KinodexError(f"There is no effort {effort!r}. Choose {', '.join(EFFORTS)}.")
         roots = self._existing(paths)
-        if not paths and not self.store.files.roots():
+        if not paths and not self.store.roots.all():
             raise KinodexError("There is nothing to index. Name a file or folder.")
         options = run.Options(
             EFFORTS[effort] if effort else None,
@@ -64,7 +65,7 @@ class Upkeep(LibraryBase):
         """Index these folders again whenever they change, until `stop` is set. `options` are `index`'s."""
         from kinodex.indexing.watch import changes
 
-        roots = self._existing(paths) or self.store.files.roots()
+        roots = self._existing(paths) or self.store.roots.all()
         if url := next(filter(storage.is_url, roots), None):
             raise KinodexError(
                 f"Cannot watch {url}. Name folders on this machine, and run `index` on URLs now and then."
@@ -96,18 +97,18 @@ class Upkeep(LibraryBase):
     ) -> list[FileStatus]:
         """Forget deleted files, and free the space of whatever no search can reach. Returns the files forgotten.
 
-        Files on a drive that is not connected are kept, unless `unplugged` is set or `paths` names them.
+        Files on a drive that is not connected are kept, unless `unplugged` is set or a path names the drive itself.
         `confirm` is shown the list first, and nothing is removed unless it answers True.
         """
         folders = self._existing(paths, or_known=True)
         if paths and not folders:
             return []
-        gone = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
+        gone = prune.forgettable(self.store, folders, unplugged=unplugged)
         if not (gone or self.store.videos.leftovers(self.store.encoder)) or not confirm(list(gone.values())):
             return []
         with self.store.database.writing():
             # A drive may have come back while the question stood.
-            still = prune.forgettable(self.store, folders, unplugged=unplugged or bool(folders))
+            still = prune.forgettable(self.store, folders, unplugged=unplugged)
             gone = {record: status for record, status in gone.items() if record in still}
             prune.forget(self.store, list(gone))
         return list(gone.values())
@@ -116,8 +117,11 @@ class Upkeep(LibraryBase):
         """Read the whole library and list what is wrong with it. If nothing is, rebuild its caches."""
         problems = self.store.database.problems()
         if not problems and self.store.encoder:
-            with self.store.database.writing():
-                self.store.update_caches(rebuild=True)
+            try:
+                with self.store.database.writing():
+                    self.store.update_caches(rebuild=True)
+            except UnwritableError:
+                _log.warning("The library cannot be written, so its caches are left as they are.")
         return problems
 
 

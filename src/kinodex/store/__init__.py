@@ -9,6 +9,7 @@ from kinodex.errors import KinodexError
 from kinodex.store import compressed
 from kinodex.store.database import Database
 from kinodex.store.files import Files
+from kinodex.store.roots import Roots
 from kinodex.store.samples import Samples
 from kinodex.store.text_tracks import TextTracks
 from kinodex.store.videos import Videos
@@ -19,9 +20,12 @@ _CACHE_SECONDS = 60.0
 class Store:
     """One library's tables."""
 
-    def __init__(self, folder: Path) -> None:
-        self.database = Database(folder)
-        self.files, self.videos, self.samples = Files(self.database), Videos(self.database), Samples(self.database)
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+        self.database = Database(folder, read_only=read_only)
+        self.files = Files(self.database)
+        self.roots = Roots(self.database)
+        self.videos = Videos(self.database)
+        self.samples = Samples(self.database)
         self.text_tracks = TextTracks(self.database)
 
     @property
@@ -33,10 +37,20 @@ class Store:
         """The fingerprint of the model whose vectors are searched. Empty until something is indexed."""
         return self.database.setting("encoder") or ""
 
+    @property
+    def next_model_name(self) -> str | None:
+        """The model that the library is changing to. Searches keep to the old one until every video is done."""
+        return self.database.setting("next model")
+
+    def begin_change_of_model(self, name: str) -> None:
+        with self.database.transaction():
+            self.database.set_setting("next model", name)
+
     def use_model(self, name: str, encoder: str) -> None:
         with self.database.transaction():
             self.database.set_setting("model", name)
             self.database.set_setting("encoder", encoder)
+            self.database.set_setting("next model", None)
 
     def update_caches(self, *, rebuild: bool = False) -> None:
         with self.database.explained():

@@ -10,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.store.database import PRIVATE_FOLDER
 from kinodex.store.samples import Ids, SampleRows, Samples
 
 # Below this many vectors exact search is as quick, even counting the time to read them.
@@ -18,7 +19,9 @@ _MOST_LEFT_OUT = 4_000
 _TRAINING_ROWS = 4_096
 _RETRAIN_AT_GROWTH = 4
 _RIDGE = 0.1
-_DIGEST_BYTES, _CHUNK_BYTES = 8, 2**20
+_DIGEST_BYTES = 8
+_READ_BYTES = 2**20
+_ROUNDING = 1e-6
 
 
 @dataclass
@@ -49,33 +52,56 @@ class CompressedIndex:
                 index = cls(**arrays, codes=faiss.read_index(faiss.PyCallbackIOReader(stored.read)))
         except (OSError, RuntimeError):
             return None
-        # A library that was put back from a backup gives old ids to new samples.
-        return index if np.array_equal(samples.with_ids(index.id[-1:]).vector, index.last_vector) else None
+        return index if index._is_of(samples, encoder=file.stem) else None
+
+    def _is_of(self, samples: Samples, encoder: str) -> bool:
+        """A library that was put back from a backup gives old ids to new samples, and the newest would show it."""
+        last_id = int(self.id[-1])
+        newest = samples.newest_up_to(encoder, last_id)
+        if not len(newest) or samples.last_id_given() < last_id:
+            return False
+        if newest.id[0] == last_id:
+            return np.array_equal(newest.vector, self.last_vector)
+        # The very last has been deleted. Of the others no vector is kept, but a number that follows from it is.
+        at = np.searchsorted(self.id, newest.id[0])
+        same_place = (self.id[at], self.pass_id[at]) == (newest.id[0], newest.pass_id[0])
+        return bool(same_place and abs(self.hub_remainder[at] - self._remainder(newest)[0]) < _ROUNDING)
+
+    def _remainder(self, rows: SampleRows) -> Floats:
+        return (rows.hubness - rows.vector @ self.hub_direction).astype(np.float32)
 
     @classmethod
     def train(cls, some: SampleRows, rows: int) -> Self:
         import faiss
 
-        width, centred = some.vector.shape[1], some.vector - some.vector.mean(axis=0)
+        width = some.vector.shape[1]
         codes = faiss.IndexPQFastScan(width, width if width % 2 else width // 2, 4, faiss.METRIC_INNER_PRODUCT)
         codes.train(some.vector)
+        centred = some.vector - some.vector.mean(axis=0)
         direction = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(width), centred.T @ some.hubness)
         return cls(
-            np.array(rows), direction.astype(np.float32), centred[:0], some.id[:0], some.id[:0], centred[:0, 0], codes
+            trained_at_rows=np.array(rows),
+            hub_direction=direction.astype(np.float32),
+            last_vector=centred[:0],
+            id=some.id[:0],
+            pass_id=some.id[:0],
+            hub_remainder=centred[:0, 0],
+            codes=codes,
         )
 
     def add(self, rows: SampleRows) -> None:
         self.codes.add(rows.vector)
-        self.id, self.pass_id = np.append(self.id, rows.id), np.append(self.pass_id, rows.pass_id)
-        remainder = rows.hubness - rows.vector @ self.hub_direction
-        self.hub_remainder = np.append(self.hub_remainder, remainder.astype(np.float32))
+        self.id = np.append(self.id, rows.id)
+        self.pass_id = np.append(self.pass_id, rows.pass_id)
+        self.hub_remainder = np.append(self.hub_remainder, self._remainder(rows))
         self.last_vector = rows.vector[-1:]
 
     def save(self, file: Path) -> None:
         import faiss
 
-        file.parent.mkdir(exist_ok=True)
-        with (draft := file.with_suffix(".draft")).open("w+b") as stored:
+        file.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        draft = file.with_suffix(".draft")
+        with draft.open("w+b") as stored:
             stored.seek(_DIGEST_BYTES)
             for array in list(vars(self).values())[:-1]:
                 np.save(stored, array)
@@ -122,13 +148,13 @@ def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool
     ids = samples.ids(encoder)
     if index is None or len(ids) > _RETRAIN_AT_GROWTH * index.trained_at_rows:
         index = CompressedIndex.train(samples.with_ids(ids[:: max(len(ids) // _TRAINING_ROWS, 1)]), len(ids))
-    for rows in samples.pages(encoder, int(index.id.max(initial=0))):
+    for rows in samples.pages(encoder, int(index.id.max(initial=0)), with_drafts=True):
         index.add(rows)
     index.save(file)
 
 
 def _digest_of_rest(file: BinaryIO) -> bytes:
     digest = xxhash.xxh3_64()
-    while chunk := file.read(_CHUNK_BYTES):
+    while chunk := file.read(_READ_BYTES):
         digest.update(chunk)
     return digest.digest()

@@ -1,4 +1,4 @@
-"""The library's folder and its one SQLite file: opening, upgrading, transactions and the writer's lock."""
+"""The library's folder and its one SQLite file: making and checking them, transactions and the writer's lock."""
 
 import os
 import sqlite3
@@ -10,9 +10,12 @@ from typing import Any
 from weakref import WeakSet
 
 from kinodex.errors import KinodexError, LibraryBusyError
-from kinodex.store import schema
+from kinodex.store import connections, schema
 
 DATABASE_FILE = "kinodex.sqlite"
+# A library holds pictures and words of whatever its owner can read.
+PRIVATE_FOLDER = 0o700
+_PRIVATE_FILE = 0o600
 _DRAFT_FILE = "kinodex.draft"
 _LOCK_FILE = "writer.lock"
 _HOLDER_FILE = "writer.txt"
@@ -20,22 +23,20 @@ _HOLDER_FILE = "writer.txt"
 _HARMLESS_NAMES = {_DRAFT_FILE, _LOCK_FILE, _HOLDER_FILE, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
-class _Connection(sqlite3.Connection):
-    """Unlike its base, it can be referred to weakly."""
-
-    def __del__(self) -> None:
-        self.close()
+class UnwritableError(KinodexError):
+    """The library's disk is full or read-only, or its folder is someone else's. It may still be read."""
 
 
 class Database:
     """Reads as empty, and leaves nothing on disk, until something is written. Safe to share between threads."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.folder = folder
-        self._file = folder / DATABASE_FILE
+        self._file = folder.absolute() / DATABASE_FILE
+        self._read_only = read_only
         self._local = threading.local()
         # Weak, so that the connection of a server's thread ends with it.
-        self._connections: WeakSet[_Connection] = WeakSet()
+        self._connections: WeakSet[connections.Connection] = WeakSet()
         self._check_folder()
         with self.snapshot():
             pass
@@ -75,7 +76,10 @@ class Database:
         from filelock import FileLock, Timeout
 
         with self.explained():
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            if not self._file.exists():
+                (self.folder / _LOCK_FILE).touch(_PRIVATE_FILE)
+                (self.folder / _HOLDER_FILE).touch(_PRIVATE_FILE)
             lock = FileLock(self.folder / _LOCK_FILE)
             try:
                 lock.acquire(timeout=0.5)
@@ -88,6 +92,9 @@ class Database:
                 (self.folder / _HOLDER_FILE).write_text(f"process {os.getpid()}")
                 if not self._file.exists():
                     self._create()
+                if self._connection().stamps is not None:
+                    # It was opened for reading alone, and the disk may have room by now.
+                    self._open()
             yield
         finally:
             lock.release()
@@ -115,49 +122,34 @@ class Database:
         finally:
             connection.rollback()
 
-    def _connection(self) -> sqlite3.Connection:
-        local = self._local
-        connection: _Connection | None = getattr(local, "connection", None)
-        if connection and (local.on_disk or connection.in_transaction or not self._file.exists()):
+    def _connection(self) -> connections.Connection:
+        connection: connections.Connection | None = getattr(self._local, "connection", None)
+        if connection and (connection.in_transaction or connection.is_current()):
             return connection
-        on_disk = self._file.exists()
-        connection = sqlite3.connect(
-            self._file if on_disk else ":memory:",
-            timeout=30,
-            isolation_level=None,
-            check_same_thread=False,
-            factory=_Connection,
-        )
+        return self._open()
+
+    def _open(self) -> connections.Connection:
+        if outdated := vars(self._local).pop("connection", None):
+            outdated.close()
+        connection = connections.open_library(self._file, read_only=self._read_only)
         self._connections.add(connection)
-        self._upgrade(connection)
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
-        local.connection, local.on_disk = connection, on_disk
+        self._refuse_newer(connections.format_of(connection))
+        self._local.connection = connection
         return connection
 
     def _create(self) -> None:
         draft = self.folder / _DRAFT_FILE
         draft.unlink(missing_ok=True)
+        # SQLite gives its log the same permissions.
+        draft.touch(_PRIVATE_FILE)
         with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
             connection.executescript(
                 "PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;"
                 f"PRAGMA application_id = {schema.APPLICATION_ID};"
             )
-            self._upgrade(connection)
+            connections.upgrade(connection)
             connection.execute("PRAGMA journal_mode = WAL")
         draft.replace(self._file)
-
-    def _upgrade(self, connection: sqlite3.Connection) -> None:
-        while (version := connection.execute("PRAGMA user_version").fetchone()[0]) != len(schema.MIGRATIONS):
-            self._refuse_newer(version)
-            try:
-                connection.executescript(
-                    f"BEGIN IMMEDIATE; {schema.MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT;"
-                )
-            except sqlite3.Error:
-                connection.rollback()
-                # Another process may have made the same step first.
-                if connection.execute("PRAGMA user_version").fetchone()[0] == version:
-                    raise
 
     def _check_folder(self) -> None:
         elsewhere = "Choose a new or empty folder with --library."
@@ -171,11 +163,11 @@ class Database:
                 return
             # Read-only, because the last ordinary connection to close rewrites the file from its log. SQLite must do
             # the reading: closing a file of our own would drop the locks of this process's other connections.
-            mode = "mode=ro" if f"{DATABASE_FILE}-wal" in names else "immutable=1"
-            with closing(sqlite3.connect(f"{self._file.absolute().as_uri()}?{mode}", uri=True, timeout=30)) as probe:
+            probe, _ = connections.open_unchanged(self._file)
+            with closing(probe):
                 if probe.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                     raise self._damaged("it is not Kinodex's file")
-                self._refuse_newer(probe.execute("PRAGMA user_version").fetchone()[0])
+                self._refuse_newer(connections.format_of(probe))
 
     def _refuse_newer(self, version: int) -> None:
         if version > len(schema.MIGRATIONS):
@@ -198,7 +190,8 @@ class Database:
                 raise self._damaged(error) from error
             if not isinstance(error, sqlite3.OperationalError | OSError):
                 raise
-            raise KinodexError(
+            kind = UnwritableError if connections.is_unwritable(error) else KinodexError
+            raise kind(
                 f"Cannot use the library {self.folder}: {getattr(error, 'strerror', None) or error}. "
                 "Check its free space and permissions, then run again; what was indexed is safe."
             ) from error

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from kinodex.files.dates import date_in_name
 from kinodex.files.records import FileRecord, Stamp
 from kinodex.store.database import Database
 
-_COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again"
+_COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again, proxy_of"
 _FOLDERS_AT_ONCE = 5000
 
 
@@ -33,8 +34,8 @@ class Files:
         self._database = database
 
     def below(self, folders: Sequence[str] = ()) -> list[FileRecord]:
-        parts = (self._select(f"{condition} ORDER BY path", *arguments) for condition, arguments in under(folders))
-        return list(dict.fromkeys(record for part in parts for record in part))
+        parts = [self._select(f"{condition} ORDER BY path", *arguments) for condition, arguments in under(folders)]
+        return parts[0] if len(parts) == 1 else list(dict.fromkeys(record for part in parts for record in part))
 
     def any_below(self, folder: str) -> bool:
         bounds = next(under([folder]))[1]
@@ -59,20 +60,43 @@ class Files:
         )
         return self._select(f"video_id IS NOT NULL AND NOT EXISTS ({named})")
 
-    def roots(self) -> list[str]:
-        return [os.fsdecode(root) for (root,) in self._database.query("SELECT DISTINCT root FROM files ORDER BY 1")]
+    def indexed_paths(self) -> list[str]:
+        rows = self._database.query("SELECT DISTINCT path FROM files WHERE video_id IS NOT NULL")
+        return [os.fsdecode(path) for (path,) in rows]
+
+    def proxies_of(self, video_id: int) -> list[FileRecord]:
+        return self._select("proxy_of = ? ORDER BY path", video_id)
+
+    def is_not_proxy(self, pair: bytes) -> bool:
+        return bool(self._database.query("SELECT 1 FROM not_proxies WHERE pair = ?", pair))
+
+    def note_not_proxy(self, pair: bytes) -> None:
+        self._database.query("INSERT OR IGNORE INTO not_proxies VALUES (?)", pair)
 
     def put(self, record: FileRecord) -> None:
-        path, volume, mount, root, stamp, video_id, state, reason, try_again = record
-        reason = reason and reason.encode(errors="replace").decode()
         self._database.query(
-            f"INSERT OR REPLACE INTO files ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(os.fsencode(path), volume, os.fsencode(mount), os.fsencode(root), *stamp),
-            *(video_id, state, reason, try_again),
+            f"INSERT OR REPLACE INTO files ({_COLUMNS}, date_in_name) VALUES ({', '.join('?' * 14)})",
+            os.fsencode(record.path),
+            record.volume,
+            os.fsencode(record.mount),
+            os.fsencode(record.root),
+            *record.stamp,
+            record.video_id,
+            record.state,
+            record.reason and record.reason.encode(errors="replace").decode(),
+            record.try_again,
+            record.proxy_of,
+            date_in_name(record.path),
         )
 
     def remove(self, record: FileRecord) -> None:
         self._database.query("DELETE FROM files WHERE path = ? AND volume = ?", os.fsencode(record.path), record.volume)
+
+    def rename_volume(self, mount: str, old_id: str, new_id: str) -> None:
+        """A path that is known under both keeps its later record."""
+        where = "WHERE mount = ?1 AND volume = ?2"
+        self._database.query(f"UPDATE OR IGNORE files SET volume = ?3 {where}", os.fsencode(mount), old_id, new_id)
+        self._database.query(f"DELETE FROM files {where}", os.fsencode(mount), old_id)
 
     def _select(self, condition: str, *arguments: object) -> list[FileRecord]:
         rows = self._database.query(f"SELECT {_COLUMNS} FROM files WHERE {condition}", *arguments)

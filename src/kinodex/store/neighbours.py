@@ -18,14 +18,16 @@ _TRAINING_ROWS_PER_LIST = 40
 def near_pairs(vectors: np.ndarray, owners: Ids, count: int, least_cosine: float) -> Iterator[tuple[Ids, Ids, Floats]]:
     """Blocks of (row, other row, cosine) among unit float16 `vectors` whose `owners` differ: about `count` a row."""
     exact = len(vectors) <= EXACT_UP_TO or not compressed.usable_here()
-    for first, cosines, others in _exact(vectors, owners, count) if exact else _by_lists(vectors, count):
+    blocks = _exact(vectors, owners, count) if exact else _by_lists(vectors, count)
+    for first, cosines, others in blocks:
         rows = np.broadcast_to(np.arange(first, first + len(others))[:, None], others.shape)
         kept = (cosines >= least_cosine) & (others >= 0) & (owners[rows] != owners[others])
         yield rows[kept], others[kept], cosines[kept]
 
 
 def _exact(halves: np.ndarray, owners: Ids, count: int) -> Iterator[tuple[int, Floats, Ids]]:
-    vectors, count = halves.astype(np.float32), min(count, len(halves))
+    vectors = halves.astype(np.float32)
+    count = min(count, len(halves))
     step = max(_BLOCK_ROWS * EXACT_UP_TO // max(len(vectors), EXACT_UP_TO), 1)
     for first in range(0, len(vectors), step):
         cosines = vectors[first : first + step] @ vectors.T
@@ -38,7 +40,8 @@ def _by_lists(halves: np.ndarray, count: int) -> Iterator[tuple[int, Floats, Ids
     """An inverted file: each vector meets only those in the few clusters nearest to it."""
     import faiss
 
-    lists, width = round(2 * len(halves) ** 0.5), halves.shape[1]
+    lists = round(2 * len(halves) ** 0.5)
+    width = halves.shape[1]
     index = faiss.index_factory(width, f"IVF{lists},PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
     index.train(halves[:: max(len(halves) // (lists * _TRAINING_ROWS_PER_LIST), 1)].astype(np.float32))
     index.nprobe = _PROBED_LISTS

@@ -13,6 +13,7 @@ from kinodex.arrays import Floats
 from kinodex.errors import NotFoundError
 from kinodex.media.types import Box, Sample
 from kinodex.store.database import Database
+from kinodex.store.videos import draft_of
 
 Ids = NDArray[np.int64]
 _PAGE_ROWS = 8192
@@ -50,6 +51,7 @@ class Thumbnail(NamedTuple):
 
 
 _COLUMNS = ", ".join(f"samples.{name}" for name in SampleRows.__annotations__)
+_WITH_PASSES = "samples CROSS JOIN passes ON passes.id = pass_id"
 
 
 class Samples:
@@ -67,8 +69,14 @@ class Samples:
         for position, (sample, vector, hub) in enumerate(rows, self.count(pass_id)):
             ((sample_id,),) = self._query(
                 "INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                *(pass_id, position, sample.start_seconds, sample.end_seconds, sample.time_seconds, sample.cut),
-                *(hub, vector.tobytes()),
+                pass_id,
+                position,
+                sample.start_seconds,
+                sample.end_seconds,
+                sample.time_seconds,
+                sample.cut,
+                hub,
+                vector.tobytes(),
             )
             self._query("INSERT INTO thumbnails VALUES (?, ?, ?, ?, ?, ?)", sample_id, *sample.box, sample.thumbnail)
 
@@ -81,11 +89,8 @@ class Samples:
 
     def signatures(self, pass_id: int, start_seconds: float, end_seconds: float) -> list[bytes]:
         """Packed, for each chunk that touches the span."""
-        rows = self._query(
-            "SELECT packed FROM signatures WHERE pass_id = ? AND end_seconds >= ? AND start_seconds <= ? "
-            "ORDER BY end_seconds",
-            *(pass_id, start_seconds, end_seconds),
-        )
+        select = "SELECT packed FROM signatures WHERE pass_id = ? AND end_seconds >= ? AND start_seconds <= ?"
+        rows = self._query(f"{select} ORDER BY end_seconds", pass_id, start_seconds, end_seconds)
         return [packed for (packed,) in rows]
 
     def thumbnail(self, sample_id: int) -> Thumbnail:
@@ -127,19 +132,34 @@ class Samples:
         position = max(bisect_right(order, seconds, key=lambda at: self._query(start, pass_id, at)[0][0]) - 1, 0)
         return self.between([(pass_id, position, position)])
 
-    def pages(self, encoder: str, after_id: int) -> Iterator[SampleRows]:
-        """All of an encoder's samples past an id, in order of id."""
-        while rows := self._query(
-            f"SELECT {_COLUMNS} FROM samples CROSS JOIN passes ON passes.id = pass_id "
-            "WHERE samples.id > ? AND encoder = ? ORDER BY samples.id LIMIT ?",
-            *(after_id, encoder, _PAGE_ROWS),
-        ):
+    def pages(self, encoder: str, after_id: int, *, with_drafts: bool = False) -> Iterator[SampleRows]:
+        """All of an encoder's samples past an id, in order of id.
+
+        Whoever goes on later from the last id must take drafts too, since those keep their ids once they are whole.
+        """
+        encoders = encoder, draft_of(encoder) if with_drafts else encoder
+        select = f"SELECT {_COLUMNS} FROM {_WITH_PASSES} WHERE samples.id > ? AND encoder IN (?, ?) ORDER BY samples.id"
+        while rows := self._query(f"{select} LIMIT {_PAGE_ROWS}", after_id, *encoders):
             after_id = rows[-1][0]
             yield _as_columns(rows)
 
+    def newest_up_to(self, encoder: str, last_id: int) -> SampleRows:
+        """The encoder's sample with the highest id that is no higher than this, if it has one."""
+        select = f"SELECT {_COLUMNS} FROM {_WITH_PASSES} WHERE samples.id <= ? AND encoder IN (?, ?)"
+        return _as_columns(
+            self._query(f"{select} ORDER BY samples.id DESC LIMIT 1", last_id, encoder, draft_of(encoder))
+        )
+
+    def last_id_given(self) -> int:
+        """To any sample, even one that has since been deleted."""
+        # A library that is upgraded in memory keeps its samples, and so their count, in the last database attached.
+        database = self._query("PRAGMA database_list")[-1][1]
+        database = "main" if database == "temp" else database
+        return self._query(f"SELECT coalesce(max(seq), 0) FROM {database}.sqlite_sequence WHERE name = 'samples'")[0][0]
+
     def count_after(self, encoder: str, after_id: int, most: int) -> int:
         """How many of an encoder's samples lie past an id. Counting stops at `most`."""
-        later = "SELECT 1 FROM samples CROSS JOIN passes ON passes.id = pass_id WHERE samples.id > ? AND encoder = ?"
+        later = f"SELECT 1 FROM {_WITH_PASSES} WHERE samples.id > ? AND encoder = ?"
         return self._query(f"SELECT count(*) FROM ({later} LIMIT ?)", after_id, encoder, most)[0][0]
 
     def ids(self, encoder: str) -> Ids:
@@ -163,9 +183,20 @@ def _as_columns(rows: list[Any]) -> SampleRows:
     numbers = np.array([row[:-1] for row in rows], np.float64).reshape(-1, 8).T
     sample_id, pass_id, position = numbers[:3].astype(np.int64)
     start, end, time, cut, hubness = numbers[3:]
-    return SampleRows(sample_id, pass_id, position, start, end, time, cut, hubness, widened([row[-1] for row in rows]))
+    return SampleRows(
+        id=sample_id,
+        pass_id=pass_id,
+        position=position,
+        start_seconds=start,
+        end_seconds=end,
+        time_seconds=time,
+        cut=cut,
+        hubness=hubness,
+        vector=widened([row[-1] for row in rows]),
+    )
 
 
 def widened(stored: Sequence[bytes]) -> Floats:
     """Stored float16 vectors as [count, width]."""
-    return _WIDENED.take(np.frombuffer(b"".join(stored), "<u2").reshape(len(stored), -1 if stored else 0), mode="wrap")
+    halves = np.frombuffer(b"".join(stored), "<u2").reshape(len(stored), -1 if stored else 0)
+    return _WIDENED.take(halves, mode="wrap")

@@ -2,6 +2,9 @@
 
 APPLICATION_ID = int.from_bytes(b"Kdex")
 
+BULKY_TABLES = ("samples", "thumbnails", "signatures", "captions", "terms")
+"""No script alters these, so an old library that cannot be written is read with only the others upgraded, in memory."""
+
 MIGRATIONS = [
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -164,5 +167,34 @@ MIGRATIONS = [
 
     -- The user's word that two videos are not duplicates. By digest, lesser first, so that it outlasts their files.
     CREATE TABLE not_duplicates (digest BLOB NOT NULL, other_digest BLOB NOT NULL, PRIMARY KEY (digest, other_digest));
+    """,
+    """
+    -- A pass that is to replace another is a draft, under another encoder's name, until it is whole.
+    ALTER TABLE passes ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
+    -- The proxy that is decoded in place of the video, if any. A pass goes on only from the file that it began with.
+    ALTER TABLE passes ADD COLUMN proxy TEXT NOT NULL DEFAULT '';
+
+    -- The commits so far of a text track that is to replace another, with their cues as JSON.
+    CREATE TABLE text_drafts (
+        track_id INTEGER NOT NULL REFERENCES text_tracks ON DELETE CASCADE,
+        version TEXT NOT NULL,
+        seconds_done REAL NOT NULL,
+        cues TEXT NOT NULL
+    );
+    CREATE INDEX text_drafts_by_track ON text_drafts (track_id);
+
+    ALTER TABLE files ADD COLUMN date_in_name REAL;
+    UPDATE files SET date_in_name = date_in_name(path);
+
+    -- A proxy has no video of its own. If its original's is forgotten, the next scan finds it as a new file.
+    ALTER TABLE files ADD COLUMN proxy_of INTEGER REFERENCES videos ON DELETE CASCADE;
+    CREATE INDEX files_by_original ON files (proxy_of) WHERE proxy_of IS NOT NULL;
+
+    -- Pairs of files that are named like a proxy and its original but hold other footage, by a hash of their stamps.
+    CREATE TABLE not_proxies (pair BLOB PRIMARY KEY) WITHOUT ROWID;
+
+    -- The folders that the user named, and the patterns to leave out below each, as JSON.
+    CREATE TABLE roots (path BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE exclusions (folder BLOB PRIMARY KEY, patterns TEXT NOT NULL) WITHOUT ROWID;
     """,
 ]

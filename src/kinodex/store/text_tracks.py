@@ -1,17 +1,20 @@
-"""A video's words: what is said, subtitled, named and narrated, and the full-text index over the first three."""
+"""A video's words: what is said, subtitled, named, narrated or found by another stage, and their full-text index."""
 
 import json
 import os
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from kinodex.arrays import Floats
 from kinodex.media.types import Cue
 from kinodex.store.database import Database
-from kinodex.store.samples import widened
+from kinodex.store.samples import SampleRows, widened
 from kinodex.text import name_terms, terms
 
-Kind = Literal["speech", "subtitles", "name", "narration"]
+Kind = str
+"""Each stage names its own. A `name` is matched as a whole, and a `narration` by its vectors instead of its terms."""
 LONGEST_PHRASE = 12
 """A phrase of this many terms is found whatever breaks between cues fall in it."""
 PAUSE_SECONDS = 5.0
@@ -49,18 +52,20 @@ class TextTracks:
     def get(self, track_id: int) -> TextTrack:
         return self._select("id = ?", track_id)[0]
 
-    def of_kind(self, kind: Kind) -> list[TextTrack]:
-        return self._select("kind = ?", kind)
+    def of_kind(self, kind: Kind, videos: Iterable[int] | None = None) -> list[TextTrack]:
+        if videos is None:
+            return self._select("kind = ?", kind)
+        return self._select("kind = ? AND video_id IN (SELECT value FROM json_each(?))", kind, json.dumps(list(videos)))
 
     def of_video(self, video_id: int) -> list[TextTrack]:
         return self._select("video_id = ? ORDER BY kind, source", video_id)
 
     def stale_names(self) -> list[int]:
         filed = "SELECT 1 FROM files WHERE path = source AND files.video_id = text_tracks.video_id"
-        return [reading.id for reading in self._select(f"kind = 'name' AND NOT EXISTS ({filed})")]
+        return [track.id for track in self._select(f"kind = 'name' AND NOT EXISTS ({filed})")]
 
     def begin(self, video_id: int, kind: Kind, source: str = "", version: str = "") -> int:
-        """Start afresh, in place of any earlier reading of the same source."""
+        """Start afresh, in place of any earlier track of the same source."""
         key = video_id, kind, os.fsencode(source)
         self._query("DELETE FROM text_tracks WHERE video_id = ? AND kind = ? AND source = ?", *key)
         insert = "INSERT INTO text_tracks (video_id, kind, source, version) VALUES (?, ?, ?, ?) RETURNING id"
@@ -69,16 +74,39 @@ class TextTracks:
     def append(self, track_id: int, cues: Sequence[Cue], seconds_done: float = 0.0, *, complete: bool = True) -> None:
         kind = self.get(track_id).kind
         words = [name_terms(cue.text) if kind == "name" else terms(cue.text) for cue in cues]
+        column = "named" if kind == "name" else "spoken"
         for at, (start, end, text) in enumerate(cues):
             row = track_id, start, end, text.encode(errors="replace").decode()
             ((cue_id,),) = self._query("INSERT INTO cues VALUES (NULL, ?, ?, ?, ?) RETURNING id", *row)
             if kind != "narration":
                 following = [word for later in words[at + 1 : at + LONGEST_PHRASE] for word in later]
-                column, indexed = "named" if kind == "name" else "spoken", words[at] + following[: LONGEST_PHRASE - 1]
+                indexed = words[at] + following[: LONGEST_PHRASE - 1]
                 self._query(f"INSERT INTO terms (rowid, {column}) VALUES (?, ?)", cue_id, " ".join(indexed))
-        self._query(
-            "UPDATE text_tracks SET seconds_done = ?, complete = ? WHERE id = ?", seconds_done, complete, track_id
-        )
+        update = "UPDATE text_tracks SET seconds_done = ?, complete = ? WHERE id = ?"
+        self._query(update, seconds_done, complete, track_id)
+
+    def draft_seconds(self, track_id: int, version: str) -> float:
+        """How far the track that is to replace this one has got."""
+        select = "SELECT coalesce(max(seconds_done), 0) FROM text_drafts WHERE track_id = ? AND version = ?"
+        return self._query(select, track_id, version)[0][0]
+
+    def append_to_draft(self, track_id: int, version: str, cues: Sequence[Cue], seconds_done: float) -> None:
+        self._query("DELETE FROM text_drafts WHERE track_id = ? AND version != ?", track_id, version)
+        self._query("INSERT INTO text_drafts VALUES (?, ?, ?, ?)", track_id, version, seconds_done, json.dumps(cues))
+
+    def promote_draft(self, track_id: int, version: str) -> int:
+        """Put the draft in the track's place. Returns the new track's id."""
+        old = self.get(track_id)
+        seconds_done = self.draft_seconds(track_id, version)
+        commits = self._query("SELECT cues FROM text_drafts WHERE track_id = ? ORDER BY rowid", track_id)
+        new_id = self.begin(old.video_id, old.kind, old.source, version)
+        self.append(new_id, [Cue(*cue) for (cues,) in commits for cue in json.loads(cues)], seconds_done)
+        return new_id
+
+    def settle(self, track_id: int, version: str) -> None:
+        """Let it stand as it is for a version that could not be read."""
+        self._query("DELETE FROM text_drafts WHERE track_id = ?", track_id)
+        self._query("UPDATE text_tracks SET version = ?, complete = 1 WHERE id = ?", version, track_id)
 
     def remove(self, track_id: int) -> None:
         self._query("DELETE FROM text_tracks WHERE id = ?", track_id)
@@ -89,11 +117,15 @@ class TextTracks:
 
     def spoken(self, phrases: Sequence[Sequence[str]], limit: int, videos: Sequence[int] | None) -> list[StoredCue]:
         """The cues that best match any of these phrases of terms, among those of `videos` if they are given."""
-        among = "" if videos is None else "AND video_id IN (SELECT value FROM json_each(?3))"
+        arguments: list[object] = [_expression("spoken", phrases, "OR"), limit]
+        among = ""
+        if videos is not None:
+            among = "AND video_id IN (SELECT value FROM json_each(?3))"
+            arguments.append(json.dumps(list(videos)))
         rows = self._query(
             "SELECT cues.* FROM terms CROSS JOIN cues ON cues.id = terms.rowid CROSS JOIN text_tracks "
             f"ON text_tracks.id = track_id WHERE terms MATCH ?1 {among} ORDER BY rank LIMIT ?2",
-            *(_expression("spoken", phrases, "OR"), limit, *([] if videos is None else [json.dumps(list(videos))])),
+            *arguments,
         )
         return [StoredCue(*row) for row in rows]
 
@@ -105,9 +137,11 @@ class TextTracks:
             _expression("named", phrases, "AND"),
         )
 
-    def put_captions(self, sample_ids: Sequence[int], cue_ids: Sequence[int], vectors: Floats) -> None:
-        for row in zip(sample_ids, cue_ids, map(bytes, vectors.astype("<f2")), strict=True):
-            self._query("INSERT OR REPLACE INTO captions VALUES (?, ?, ?)", *row)
+    def put_captions(self, rows: SampleRows, cues: Sequence[StoredCue], vectors: Floats) -> None:
+        """Give each sample the cue of its time, with that cue's vector."""
+        stored = [bytes(vector) for vector in vectors.astype("<f2")]
+        for sample_id, at in zip(rows.id.tolist(), cue_places(cues, rows), strict=True):
+            self._query("INSERT OR REPLACE INTO captions VALUES (?, ?, ?)", sample_id, cues[at].id, stored[at])
 
     def captions(self, sample_ids: Sequence[int]) -> dict[int, Caption]:
         """By sample, for those that have one."""
@@ -119,18 +153,27 @@ class TextTracks:
         vectors = widened([row[2] for row in rows])
         return {row[0]: Caption(row[1], vector) for row, vector in zip(rows, vectors, strict=True)}
 
-    def lacking_captions(self, encoder: str) -> list[tuple[int, int]]:
-        """Each narration, with a pass over its video that has none of its vectors."""
+    def lacking_captions(self, encoder: str, video_id: int | None = None) -> list[tuple[int, int]]:
+        """Each narration, or one video's, with a pass over its video that has none of its vectors."""
         return self._query(
             "SELECT text_tracks.id, passes.id FROM text_tracks JOIN passes USING (video_id) "
-            "WHERE kind = 'narration' AND text_tracks.complete AND passes.complete AND encoder = ? AND NOT EXISTS "
-            "(SELECT 1 FROM samples JOIN captions ON sample_id = samples.id WHERE pass_id = passes.id)",
+            "WHERE kind = 'narration' AND text_tracks.complete AND passes.complete AND encoder = ? "
+            f"AND {'? IS NULL' if video_id is None else 'video_id = ?'} "
+            "AND EXISTS (SELECT 1 FROM cues WHERE track_id = text_tracks.id) "
+            "AND NOT EXISTS (SELECT 1 FROM samples JOIN captions ON sample_id = samples.id WHERE pass_id = passes.id)",
             encoder,
+            video_id,
         )
 
     def _select(self, condition: str, *arguments: object) -> list[TextTrack]:
         rows = self._query(f"SELECT * FROM text_tracks WHERE {condition}", *arguments)
         return [TextTrack(*row)._replace(source=os.fsdecode(row[3])) for row in rows]
+
+
+def cue_places(cues: Sequence[StoredCue], rows: SampleRows) -> list[int]:
+    """For each sample, the last cue that has begun by its time, or else the first."""
+    begun = np.searchsorted([cue.start_seconds for cue in cues], rows.time_seconds, side="right")
+    return (begun - 1).clip(min=0).tolist()
 
 
 def _expression(column: str, phrases: Sequence[Sequence[str]], joiner: str) -> str:

@@ -18,7 +18,8 @@ from kinodex.store.videos import Scope, Videos
 _OVERSAMPLING = 8
 _SMALL_PAGE = 1024
 _KEPT_VIEWS = 8
-_TIE, _MOST_WITH_TIES = 1e-6, 8
+_TIE = 1e-6
+_MOST_WITH_TIES = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class _View:
 
 class VectorIndex:
     def __init__(self, database: Database, encoder: str) -> None:
-        self._database, self.encoder = database, encoder
+        self.encoder = encoder
+        self._database = database
         self._samples = Samples(database)
         self._cache_file = cache_file(database.folder, encoder)
         self._lock = threading.Lock()
@@ -61,11 +63,14 @@ class VectorIndex:
     ) -> list[Ids]:
         """For each of [queries, width], about `count` sample ids by cosine less weighted hubness, best first."""
         view = self._view(scope)
-        allowed, parts = view.allowed, _parts(view.pages, view.compressed)
-        for passes, invert in ((skip_passes or None, True), (only_passes, False)):
-            if passes is not None:
-                allowed = [m & np.isin(p.pass_id, passes, invert=invert) for p, m in zip(parts, allowed, strict=True)]
-        scores, ids = [np.empty((len(queries), 0))], [np.empty((len(queries), 0), np.int64)]
+        allowed = view.allowed
+        parts = _parts(view.pages, view.compressed)
+        if len(skip_passes):
+            allowed = [mask & ~np.isin(part.pass_id, skip_passes) for part, mask in zip(parts, allowed, strict=True)]
+        if only_passes is not None:
+            allowed = [mask & np.isin(part.pass_id, only_passes) for part, mask in zip(parts, allowed, strict=True)]
+        scores = [np.empty((len(queries), 0))]
+        ids = [np.empty((len(queries), 0), np.int64)]
         for page, mask in zip(view.pages, allowed, strict=False):
             scores.append(np.where(mask, queries @ page.vector.T - hubness_weight * page.hubness, -np.inf))
             ids.append(np.broadcast_to(page.id, scores[-1].shape))
@@ -74,35 +79,50 @@ class VectorIndex:
             wanted = _OVERSAMPLING * count
             rough = view.compressed.nearest(queries, wanted * (2 if hubness_weight else 1), allowed[-1], hubness_weight)
             for at, (query, its_scores, its_ids) in enumerate(zip(queries, *rough, strict=True)):
-                if len(stored := self._samples.with_ids(_best(its_scores, its_ids, wanted))):
+                stored = self._samples.with_ids(_best(its_scores, its_ids, wanted))
+                if len(stored):
                     exact = stored.vector @ query - hubness_weight * stored.hubness
                     found[at] = np.append(found[at][0], exact), np.append(found[at][1], stored.id)
         return [_best(*both, count) for both in found]
 
     def _view(self, scope: Scope) -> _View:
         with self._lock:
-            if (version := _modified(self._cache_file)) != self._cache_version:
-                # The old one is let go of first, so that the two are never in memory together.
-                self._compressed, self._pages, self._views = None, [], {}
-                self._compressed = CompressedIndex.load(self._cache_file, self._samples) if version else None
-                self._cache_version = version
-            if (key := (self._database.setting("revision"), scope)) not in self._views:
-                self._read_new_rows()
-                passes = Videos(self._database).passes_in(scope, self.encoder)
-                ids = np.fromiter(passes.values(), np.int64)
-                allowed = [np.isin(part.pass_id, ids) for part in _parts(self._pages, self._compressed)]
-                current = [(old, view) for old, view in self._views.items() if old[0] >= key[0]]
-                self._views = dict(
-                    [*current[1 - _KEPT_VIEWS :], (key, _View(passes, self._pages, self._compressed, allowed))]
-                )
-            return self._views[key]
+            self._load_cache()
+            revision = self._database.setting("revision")
+            if (revision, scope) not in self._views:
+                current = [(key, view) for key, view in self._views.items() if key[0] >= revision]
+                self._views = dict(current[1 - _KEPT_VIEWS :])
+                self._views[revision, scope] = self._new_view(scope)
+            return self._views[revision, scope]
+
+    def _load_cache(self) -> None:
+        version = _modified(self._cache_file)
+        if version == self._cache_version:
+            return
+        # The old one is let go of first, so that the two are never in memory together.
+        self._compressed = None
+        self._pages = []
+        self._views = {}
+        if version:
+            self._compressed = CompressedIndex.load(self._cache_file, self._samples)
+        self._cache_version = version
+
+    def _new_view(self, scope: Scope) -> _View:
+        self._read_new_rows()
+        passes = Videos(self._database).passes_in(scope, self.encoder)
+        ids = np.fromiter(passes.values(), np.int64)
+        allowed = [np.isin(part.pass_id, ids) for part in _parts(self._pages, self._compressed)]
+        return _View(passes=passes, pages=self._pages, compressed=self._compressed, allowed=allowed)
 
     def _read_new_rows(self) -> None:
         """Indexing adds a few rows at a time, which are joined so that the pages stay few."""
         pages = list(self._pages)
         last_id = max((int(part.id[-1]) for part in _parts(pages, self._compressed)), default=0)
-        for rows in self._samples.pages(self.encoder, last_id):
-            pages.append(pages.pop() + rows if pages and len(pages[-1]) < _SMALL_PAGE else rows)
+        for rows in self._samples.pages(self.encoder, last_id, with_drafts=True):
+            if pages and len(pages[-1]) < _SMALL_PAGE:
+                pages[-1] = pages[-1] + rows
+            else:
+                pages.append(rows)
         self._pages = pages
 
 
@@ -111,7 +131,10 @@ def _parts(pages: list[SampleRows], compressed: CompressedIndex | None) -> list[
 
 
 def _modified(file: Path) -> int | None:
-    return file.stat().st_mtime_ns if file.exists() else None
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def _best(scores: NDArray[np.floating], ids: Ids, count: int) -> Ids:

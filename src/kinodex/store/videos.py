@@ -29,6 +29,15 @@ class Pass(NamedTuple):
     seconds_done: float
     complete: bool
     problem: str | None
+    failures: int = 0
+    """Of a draft: how many tries have come to nothing."""
+    proxy: str = ""
+    """Names the file that is decoded, if that is not the video's own."""
+
+
+def draft_of(encoder: str) -> str:
+    """The name under which a pass is kept from searches until it is whole."""
+    return f"{encoder} draft"
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,12 @@ class Videos:
         return self._query(
             "INSERT INTO videos (size, sampled_digest, width, height, duration, recorded_at, timing) "
             "VALUES (?, ?, ?, ?, 0, ?, ?) RETURNING id",
-            *(size, sampled_digest, info.width, info.height, info.recorded_at, info.timing and json.dumps(info.timing)),
+            size,
+            sampled_digest,
+            info.width,
+            info.height,
+            info.recorded_at,
+            info.timing and json.dumps(info.timing),
         )[0][0]
 
     def timing(self, video_id: int) -> Timing | None:
@@ -84,7 +98,9 @@ class Videos:
         return Pass(*rows[0]) if rows else None
 
     def fullest_pass(self, video_id: int) -> Pass | None:
-        rows = self._query(f"{_PASS} WHERE video_id = ? ORDER BY complete DESC, effort DESC LIMIT 1", video_id)
+        """By any encoder, drafts aside."""
+        order = "ORDER BY complete DESC, round(seconds_done) DESC, effort DESC"
+        rows = self._query(f"{_PASS} WHERE video_id = ? AND encoder NOT LIKE ? {order}", video_id, draft_of("%"))
         return Pass(*rows[0]) if rows else None
 
     def any_searchable(self) -> bool:
@@ -97,11 +113,28 @@ class Videos:
     def video_of(self, pass_id: int) -> int:
         return self._query("SELECT video_id FROM passes WHERE id = ?", pass_id)[0][0]
 
-    def begin_pass(self, video_id: int, encoder: str, effort: int) -> int:
-        """Start afresh, in place of any earlier pass by the same encoder."""
+    def begin_pass(self, video_id: int, encoder: str, effort: int, *, proxy: str = "") -> int:
+        """Start afresh, in place of any earlier pass by the same encoder, whose failures are still counted."""
+        earlier = self._query(
+            "DELETE FROM passes WHERE video_id = ? AND encoder = ? RETURNING failures", video_id, encoder
+        )
+        failures = earlier[0][0] if earlier else 0
+        insert = "INSERT INTO passes (video_id, encoder, effort, failures, proxy) VALUES (?, ?, ?, ?, ?) RETURNING id"
+        return self._query(insert, video_id, encoder, effort, failures, proxy)[0][0]
+
+    def remove_pass(self, video_id: int, encoder: str) -> None:
         self._query("DELETE FROM passes WHERE video_id = ? AND encoder = ?", video_id, encoder)
-        insert = "INSERT INTO passes (video_id, encoder, effort) VALUES (?, ?, ?) RETURNING id"
-        return self._query(insert, video_id, encoder, effort)[0][0]
+
+    def promote_draft(self, video_id: int, encoder: str) -> None:
+        """It keeps its id and its samples' ids, which the vector index holds already."""
+        self.remove_pass(video_id, encoder)
+        update = "UPDATE passes SET encoder = ?, failures = 0 WHERE video_id = ? AND encoder = ?"
+        self._query(update, encoder, video_id, draft_of(encoder))
+
+    def fail_draft(self, video_id: int, encoder: str, effort: int, problem: str) -> None:
+        """Leave an empty draft, which tells later runs what to try again."""
+        pass_id = self.begin_pass(video_id, draft_of(encoder), effort)
+        self._query("UPDATE passes SET failures = failures + 1, problem = ? WHERE id = ?", problem, pass_id)
 
     def advance_pass(self, pass_id: int, seconds: float) -> None:
         update = "UPDATE passes SET chunks_done = chunks_done + 1, seconds_done = ? WHERE id = ?"
@@ -114,7 +147,7 @@ class Videos:
 
     def passes_in(self, scope: Scope, encoder: str) -> dict[int, int]:
         """By video."""
-        date = "coalesce(recorded_at, mtime_ns / 1e9)"
+        date = "coalesce(recorded_at, date_in_name, mtime_ns / 1e9)"
         limits = {
             f"{date} >= ?": scope.since,
             f"{date} < ?": scope.before,
@@ -151,5 +184,9 @@ class Videos:
 
     @staticmethod
     def _leftover() -> str:
-        superseded = "encoder != ?1 AND video_id IN (SELECT video_id FROM passes WHERE encoder = ?1 AND complete)"
+        # What an unfinished change of model has encoded so far is still wanted, and so is a draft.
+        settled = "(SELECT value FROM settings WHERE name = 'next model') IS NULL"
+        other = f"encoder NOT IN (?1, ?1 || '{draft_of('')}')"
+        done = "SELECT video_id FROM passes WHERE encoder = ?1 AND complete"
+        superseded = f"{settled} AND {other} AND video_id IN ({done})"
         return f"video_id IN (SELECT id FROM videos WHERE {_UNUSED}) OR ({superseded})"

@@ -65,7 +65,7 @@ class JobList:
 def overview(library: TheLibrary, request: Request) -> Reply:
     """Totals that are quick at any size."""
     store, can_transcribe = library.store, extras.is_installed("speech")
-    totals, roots = store.videos.totals(), store.files.roots()[:_MOST_FOLDERS]
+    totals, roots = store.videos.totals(), store.roots.all()[:_MOST_FOLDERS]
     return Reply(
         Overview(str(library.folder), library.model_name, *totals, roots, can_transcribe, request.app.state.instance)
     )
