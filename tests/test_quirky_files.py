@@ -188,6 +188,14 @@ def test_transparency_is_shown_over_black(tmp_path, name, codec, pix_fmt):
     assert_shows(path, (colours * (alpha / 255)).astype(np.uint8), within_levels=5)
 
 
+def test_an_alpha_channel_that_hides_nothing_changes_nothing(tmp_path):
+    assert_shows(
+        video(tmp_path / "a.mov", [("flower", 1)], drift=0, codec="prores_ks", pix_fmt="yuva444p10le"),
+        np.asarray(footage.picture("flower")),
+        within_levels=4,
+    )
+
+
 def ycgco(red, green, blue):
     return (red + 2 * green + blue) / 4, (2 * green - red - blue) / 4 * 219 / 224, (red - blue) / 2 * 219 / 224
 

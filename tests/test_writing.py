@@ -55,3 +55,10 @@ def test_force_replaces_a_plain_file_and_keeps_it_private(tmp_path):
     assert ((tmp_path / "list").read_text(), (tmp_path / "list").stat().st_mode) == ("new", mode)
     with pytest.raises(KinodexError, match="not a plain file"), new_file(tmp_path, force=True):
         pass
+
+
+def test_a_list_never_replaces_a_video(tmp_path):
+    (tmp_path / "wedding.MOV").write_text("footage")
+    with pytest.raises(KinodexError, match="is footage"), new_file(tmp_path / "wedding.MOV", force=True):
+        pass
+    assert (tmp_path / "wedding.MOV").read_text() == "footage"

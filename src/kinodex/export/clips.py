@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kinodex.errors import KinodexError
 from kinodex.export.selection import Cut, require_online
-from kinodex.files.writing import free_name, new_file
+from kinodex.files.writing import footage_in_the_way, free_name, new_file
 from kinodex.media.clips import is_others_video, write_clip
 from kinodex.text import clock
 
@@ -30,7 +30,7 @@ def write_clips(cuts: Sequence[Cut], target: Path, *, into_folder: bool, force: 
     written = []
     for cut, wanted in zip(cuts, files, strict=True):
         file = free_name(wanted) if into_folder and not force else wanted
-        with new_file(file, force=force) as draft:
+        with new_file(file, force=force, is_clip=True) as draft:
             write_clip(cut.video.path, cut.start, cut.end, draft, title=cut.given.query)
         written.append(str(file))
     return written
@@ -42,7 +42,7 @@ def _check_replaceable(file: Path, sources: Sequence[str]) -> None:
         return
     is_source = any(os.path.exists(source) and file.samefile(source) for source in sources)
     if is_source or is_others_video(str(file)):
-        raise KinodexError(f"{file} is footage, which Kinodex never overwrites, even by force. Choose another name.")
+        raise footage_in_the_way(file)
 
 
 def _names(cuts: Sequence[Cut]) -> list[str]:

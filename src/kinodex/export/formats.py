@@ -65,7 +65,7 @@ def check_target(target: Path, *, force: bool = False, alternatives: bool = Fals
         if target.exists() and not target.is_dir():
             raise KinodexError(f"{target} is a file. Name a folder for the clips.")
         return chosen
-    check_free(target, force=force)
+    check_free(target, force=force, is_clip=chosen is _CLIPS)
     if not target.parent.is_dir():
         raise KinodexError(f"{target.parent} is not a folder. Make it, or export elsewhere.")
     if chosen.kind == "vectors":

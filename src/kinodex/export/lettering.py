@@ -3,13 +3,14 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
 from PIL import ImageDraw
-from PIL.ImageFont import FreeTypeFont, load_default
+from PIL.ImageFont import FreeTypeFont, Layout, load_default
 
 from kinodex.text import printable
 
@@ -22,7 +23,7 @@ _FONT_FOLDERS = (
     "~/.local/share/fonts",
 )
 _FONT_PACKAGE = "noto_cjk_sans_jp_regular"
-_PLAINEST = re.compile(r"segoeui|Helvetica|Arial Unicode|DejaVuSans|NotoSans\w*-Regular")
+_PLAINEST = re.compile(r"segoeui|Helvetica|DejaVuSans|NotoSans-Regular")
 _STYLED = re.compile(r"bold|italic|oblique|light|thin|black|serif|mono", re.IGNORECASE)
 _IN_NO_FONT = "\U0010ffff"
 _ELLIPSIS = "..."
@@ -39,7 +40,9 @@ class Lettering:
         assert isinstance(built_in, FreeTypeFont)
         self._built_in = built_in
         self._unopened = iter(_font_files())
+        # Without shaping, which would make up a letter that a font lacks from parts.
         self._opened: list[FreeTypeFont] = []
+        self._shaping: dict[FreeTypeFont, FreeTypeFont] = {}
         self._font_by_letter: dict[str, FreeTypeFont | None] = {}
 
     def draw(self, pen: ImageDraw.ImageDraw, text: str, corner: tuple[int, int], *, width: int, colour: str) -> None:
@@ -74,19 +77,24 @@ class Lettering:
         return self._font_by_letter[letter]
 
     def _find_font(self, letter: str) -> FreeTypeFont | None:
-        for font in self._opened:
+        for font in self._fonts():
             if _has(font, letter):
-                return font
+                if font not in self._shaping:
+                    self._shaping[font] = FreeTypeFont(font.path, self._size)
+                return self._shaping[font]
+        return self._built_in if letter.isascii() else None
+
+    def _fonts(self) -> Iterator[FreeTypeFont]:
+        """Each is opened when first needed, since a machine may have a thousand."""
+        yield from self._opened
         for file in self._unopened:
             try:
-                font = FreeTypeFont(file, self._size)
+                font = FreeTypeFont(file, self._size, layout_engine=Layout.BASIC)
             except OSError:
                 # Such as emoji, which come only in fixed sizes.
                 continue
             self._opened.append(font)
-            if _has(font, letter):
-                return font
-        return self._built_in if _has(self._built_in, letter) else None
+            yield font
 
 
 def _has(font: FreeTypeFont, letter: str) -> bool:

@@ -9,15 +9,17 @@ from itertools import count
 from pathlib import Path
 
 from kinodex.errors import KinodexError
+from kinodex.files.kinds import looks_like_video
 
 
 @contextmanager
-def new_file(wanted: Path, *, force: bool = False) -> Iterator[Path]:
+def new_file(wanted: Path, *, force: bool = False, is_clip: bool = False) -> Iterator[Path]:
     """A hidden draft to fill, which takes the name `wanted` once it is whole and on the disk.
 
     With `force` it replaces a file of that name, at that same moment. The draft has the suffix of `wanted`.
+    Only a clip may replace a file that is named like a video, and its writer must see that no footage is lost.
     """
-    check_free(wanted, force=force)
+    check_free(wanted, force=force, is_clip=is_clip)
     draft = wanted.with_name(f".kinodex-draft-{secrets.token_hex(4)}{wanted.suffix}")
     try:
         draft.touch(exist_ok=False)
@@ -38,7 +40,7 @@ def new_file(wanted: Path, *, force: bool = False) -> Iterator[Path]:
             draft.unlink()
 
 
-def check_free(wanted: Path, *, force: bool = False) -> None:
+def check_free(wanted: Path, *, force: bool = False, is_clip: bool = False) -> None:
     """Refuse now what `new_file` would refuse later."""
     if not os.path.lexists(wanted):
         return
@@ -46,6 +48,8 @@ def check_free(wanted: Path, *, force: bool = False) -> None:
         raise KinodexError(f"{wanted} exists, and is not a plain file. Choose another name.")
     if not force:
         raise taken(wanted)
+    if looks_like_video(str(wanted)) and not is_clip:
+        raise footage_in_the_way(wanted)
 
 
 def free_name(wanted: Path) -> Path:
@@ -56,6 +60,10 @@ def free_name(wanted: Path) -> Path:
 
 def taken(file: Path) -> KinodexError:
     return KinodexError(f"{file} exists, and Kinodex never overwrites unasked. Choose another name, or add --force.")
+
+
+def footage_in_the_way(file: Path) -> KinodexError:
+    return KinodexError(f"{file} is footage, which Kinodex never overwrites, even by force. Choose another name.")
 
 
 def _name_unless_taken(draft: Path, wanted: Path) -> None:

@@ -31,7 +31,7 @@ class ClipSound:
         self._track = track
         original = source.sound_tracks[track]
         self._layout = original.layout
-        if preview:
+        if preview or not original.channels:
             self._layout = AudioLayout("mono" if original.channels == 1 else "stereo")
         self._streams: list[AudioStream] = []
         for layout in _carried_as(self._layout):

@@ -119,15 +119,19 @@ class _ClipPictures:
         self._frame_ticks = round(1 / source.frame_rate / _TICK)
         is_hdr = first.color_trc in HDR_TRANSFERS
         self._tone_mapped = preview and is_hdr
-        self._from_rgb = self._tone_mapped or first.format.is_rgb or colour.needs_converting(first)
+        keeps_hdr = is_hdr and not preview
         shrink = min(_PREVIEW_SIDE / max(self._display.size), 1) if preview else 1
         stream.width, stream.height = (max(round(side * shrink) // 2 * 2, 2) for side in self._display.size)
-        stream.pix_fmt = "yuv420p10le" if is_hdr and not preview else "yuv420p"
+        stream.pix_fmt = "yuv420p10le" if keeps_hdr else "yuv420p"
         codec = stream.codec_context
         codec.time_base = _TICK
         codec.thread_type = "AUTO"
         codec.color_range = ColorRange.MPEG
-        codec.colorspace = colour.BT709_MATRIX if self._from_rgb else first.colorspace
+        codec.colorspace = first.colorspace
+        self._matrix_option = ""
+        if self._tone_mapped or first.format.is_rgb or colour.needs_converting(first):
+            codec.colorspace = colour.BT2020_MATRIX if keeps_hdr else colour.BT709_MATRIX
+            self._matrix_option = f":out_color_matrix={'bt2020' if keeps_hdr else 'bt709'}"
         if not self._tone_mapped:
             codec.color_primaries = first.color_primaries
             codec.color_trc = first.color_trc
@@ -162,7 +166,7 @@ class _ClipPictures:
     def _converted(self, frame: VideoFrame) -> VideoFrame:
         if self._tone_mapped:
             pixels = to_standard_range(self._display.picture(frame, _PREVIEW_SIDE), frame.color_trc)
-        elif colour.needs_converting(frame):
+        elif not colour.is_plain(self._scaler, frame):
             pixels = colour.scaled(self._scaler, frame, (frame.width, frame.height), "BICUBIC", "rgb24")
         else:
             return frame
@@ -173,9 +177,8 @@ class _ClipPictures:
         filters: list[tuple[str, str | None]] = [("bwdif", "mode=send_frame")] if interlaced else []
         if not self._tone_mapped:
             filters += self._display.upright_filters()
-        matrix = ":out_color_matrix=bt709" if self._from_rgb else ""
         filters += [
-            ("scale", f"{stream.width}:{stream.height}:out_range=tv{matrix}"),
+            ("scale", f"{stream.width}:{stream.height}:out_range=tv{self._matrix_option}"),
             ("setsar", "1"),
             ("format", stream.pix_fmt),
         ]

@@ -15,7 +15,7 @@ from kinodex.arrays import Floats, Pixels
 # Matrix coefficients, as ITU-T H.273 numbers them.
 BT709_MATRIX = 1
 _YCGCO = 8
-_BT2020_MATRIX = 9
+BT2020_MATRIX = 9
 _BT2020_CONSTANT_LUMINANCE = 10
 _SCALERS_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
 _BT2020_PRIMARIES = 9
@@ -25,6 +25,14 @@ BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 def needs_converting(frame: VideoFrame) -> bool:
     """Whether FFmpeg's scaler alone would refuse the frame, or show what is under its transparent parts."""
     return frame.colorspace not in _SCALERS_MATRICES or _has_alpha(frame.format.name)
+
+
+def is_plain(scaler: VideoReformatter, frame: VideoFrame) -> bool:
+    """Whether this very frame can do without converting. Much footage has an alpha channel that it never uses."""
+    if frame.colorspace not in _SCALERS_MATRICES:
+        return False
+    size = (frame.width, frame.height)
+    return not _has_alpha(frame.format.name) or bool(_rgba(scaler, frame, size, "BICUBIC")[..., 3].min() == 255)
 
 
 def scaled(scaler: VideoReformatter, frame: VideoFrame, size: tuple[int, int], method: str, layout: str) -> Pixels:
@@ -75,7 +83,7 @@ def _known_matrix(frame: VideoFrame) -> Iterator[None]:
     """For a while, label a frame with the nearest matrix that the scaler accepts."""
     stated = frame.colorspace
     if stated not in _SCALERS_MATRICES:
-        frame.colorspace = _BT2020_MATRIX if frame.color_primaries == _BT2020_PRIMARIES else BT709_MATRIX
+        frame.colorspace = BT2020_MATRIX if frame.color_primaries == _BT2020_PRIMARIES else BT709_MATRIX
     try:
         yield
     finally:

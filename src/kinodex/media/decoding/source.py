@@ -75,7 +75,7 @@ class Source:
             timecode=next(timecodes, None),
             first_seconds=max(first_seconds, 0.0) if self.stream.start_time else 0.0,
             has_sound=self.sound is not None,
-            sound_channels=[track.channels for track in self.sound_tracks],
+            sound_channels=[track.channels or 2 for track in self.sound_tracks],
             sound_rate=self.sound.sample_rate if self.sound else None,
         )
 
@@ -85,8 +85,9 @@ class Source:
 
     @property
     def sound_tracks(self) -> list[AudioStream]:
-        """Those that can be decoded. A broadcast may list a track that it never sends, which has no channels."""
-        return [track for track in self.container.streams.audio if track.codec_context is not None and track.channels]
+        """Those that can be decoded. A broadcast may list a track that it sends late or never, with no channels."""
+        tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
+        return [track for track in tracks if track.channels] or tracks[:1]
 
     @property
     def sound(self) -> AudioStream | None:

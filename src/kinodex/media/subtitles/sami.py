@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 from kinodex.media.types import Cue
 
-_SYNC = re.compile(r"<sync\b[^<>]*?\bstart\s*=\s*[\"']?(\d{1,12})[^<>]*>", re.IGNORECASE)
+_SYNC = re.compile(r"<sync\b[^<>]{0,80}?\bstart\s*=\s*[\"']?(\d{1,12})[^<>]*>", re.IGNORECASE)
 _PARAGRAPH = re.compile(r"(<p\b[^<>]*>)", re.IGNORECASE)
 _CLASS = re.compile(r"\bclass\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 _SPEAKERS_NAME = re.compile(r"\bid\s*=\s*[\"']?source\b", re.IGNORECASE)
