@@ -256,12 +256,25 @@ def test_two_cards_that_hold_the_same_name(library, tmp_path):
             "/export", json={"moments": [{"video_id": video_id, "start": 0, "end": 1}], "format": format}
         )
 
-    assert [export(each, "xml").text.split("<timebase>")[1][:2] for each in ids] == ["25", "50"]
-    assert [export(each, "clips").status_code for each in ids] == [404, 200]
+    for format in ("xml", "clips"):
+        assert [export(each, format).status_code for each in ids] == [404, 200]
     assert [each["name"] for each in client.get("/export/formats").json()] == [each.name for each in FORMATS]
     path.unlink()
+    assert [export(each, "xml").text.split("<timebase>")[1][:2] for each in ids] == ["25", "50"]
     with pytest.raises(KinodexError, match="different videos"):
         library.export([Selection(str(path), 0, 1)], tmp_path / "cut.xml")
+
+
+def test_a_file_of_the_same_name_size_and_time_is_not_taken_for_the_video(library, tmp_path):
+    path = footage.write(tmp_path / "C0001.avi", numbered(9), 25, "rawvideo")
+    library.index(path)
+    before = path.stat()
+    footage.write(path, (frame // 2 for frame in numbered(9)), 25, "rawvideo")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    for target, cause in (("clip.mp4", "has changed"), ("cut.edl", "other footage")):
+        with pytest.raises(KinodexError, match=cause):
+            library.export([Selection(str(path), 0, 0.2)], tmp_path / target)
 
 
 def test_transcripts_of_a_video_and_of_hits(library, tmp_path):

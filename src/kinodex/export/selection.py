@@ -1,10 +1,13 @@
 """What is exported."""
 
 import math
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kinodex.errors import KinodexError, NotFoundError
+from kinodex.files import storage
+from kinodex.files.hashes import sampled_digest
 from kinodex.search.hits import Hit, IndexedVideo, indexed_video
 from kinodex.store import Store
 
@@ -35,9 +38,11 @@ def cuts_of(store: Store, chosen: Sequence[Hit | Selection], handles: float) -> 
         raise KinodexError("There is nothing to export. Give at least one moment.")
     if not 0 <= handles < math.inf:
         raise KinodexError(f"Handles cannot be {handles} s. Give 0 or more.")
+    named = dict.fromkeys((given.path, given.video_id) for given in chosen)
+    videos = {(path, video_id): video_meant(store, path, video_id) for path, video_id in named}
     cuts = []
     for given in chosen:
-        video = video_meant(store, given.path, given.video_id)
+        video = videos[given.path, given.video_id]
         if not 0 <= given.start < min(given.end, video.duration):
             raise KinodexError(
                 f"{given.path} lasts {video.duration} s, and has no span from {given.start} to {given.end}."
@@ -51,11 +56,28 @@ def cuts_of(store: Store, chosen: Sequence[Hit | Selection], handles: float) -> 
 def video_meant(store: Store, path: str, video_id: int | None = None) -> IndexedVideo:
     """Without an id, a path means the video that is there now, or else the only one that ever was."""
     if video_id is not None:
-        return indexed_video(store, video_id, path)
-    video = indexed_video(store, path, path)
-    if not video.online and len({record.video_id for record in store.files.at(path) if record.video_id}) > 1:
+        candidates = [indexed_video(store, video_id, path)]
+    else:
+        ids = sorted({record.video_id for record in store.files.at(path) if record.video_id})
+        candidates = [indexed_video(store, each, path) for each in ids] or [indexed_video(store, path)]
+    for video in candidates:
+        # Cameras of one make can give two files the same name, size and time.
+        if video.online and (video.path == path or len(candidates) == 1) and not holds_other_footage(store, video):
+            return video
+    if len(candidates) > 1:
         raise KinodexError(f"Several drives held different videos at {path}. Connect the one meant, or give its id.")
-    return video
+    return replace(candidates[0], online=False)
+
+
+def holds_other_footage(store: Store, video: IndexedVideo) -> bool:
+    """Whether a file is at the video's path, and is not the video."""
+    if not video.online and (storage.is_url(video.path) or not os.path.isfile(video.path)):
+        return False
+    try:
+        digest = sampled_digest(video.path)
+    except OSError:
+        return False
+    return all(each.id != video.id for each in store.videos.resembling(digest))
 
 
 def require_online(video: IndexedVideo) -> None:

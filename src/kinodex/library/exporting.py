@@ -98,4 +98,6 @@ class Exporting(LibraryBase):
         return str(target)
 
     def _video_meant(self, video: int | PathLike) -> IndexedVideo:
-        return self.video(video) if isinstance(video, int) else video_meant(self.store, absolute(video))
+        if isinstance(video, int):
+            return video_meant(self.store, self.video(video).path, video)
+        return video_meant(self.store, absolute(video))

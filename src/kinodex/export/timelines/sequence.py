@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from kinodex.errors import KinodexError
-from kinodex.export.selection import Cut, by_query
+from kinodex.errors import KinodexError, NotFoundError
+from kinodex.export.selection import Cut, by_query, holds_other_footage
 from kinodex.export.timelines import timecode
 from kinodex.files import storage
 from kinodex.media.decoding.source import open_video
@@ -121,6 +121,10 @@ def sequence_of(store: Store, cuts: Sequence[Cut], *, title: str, alternatives: 
     if max(map(len, groups)) > MAX_LANES:
         raise KinodexError(f"A timeline has {MAX_LANES} tracks at most. Ask for fewer hits of each query.")
     videos = {(cut.video.id, cut.video.path): cut.video for cut in cuts}
+    for video in videos.values():
+        # An editing program would link to it without a word.
+        if not video.online and holds_other_footage(store, video):
+            raise NotFoundError(f"{video.path} now holds other footage. Connect {video.drive}, or index it again.")
     media = {key: _media_file(video, _timing(store, video)) for key, video in videos.items()}
     rate = timecode.timecode_rate(next(iter(media.values())).rate)
     slots = []
