@@ -17,7 +17,7 @@ from kinodex.evaluation.text_video import pooled_scores, text_to_video
 from kinodex.evaluation.workspace import Workspace
 from kinodex.methods.tempme import paper_schedule
 from kinodex.models import DEFAULT_MODEL, checkpoints
-from kinodex.models.dual_encoder import networks
+from kinodex.models.dual_encoder import graphs
 from kinodex.models.dual_encoder.layout import read_layout, read_weights
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.model import Model
@@ -28,7 +28,7 @@ FRAMES = {2: [3, 8], 3: [2, 5, 9], 4: [1, 4, 7, 10], 6: [0, 2, 4, 7, 9, 11], 12:
 
 
 def untrained(weights: str, *, tempme: bool = False):
-    """An encoder that has none of the default's thinning: plain, or with TempMe's B/16 schedule."""
+    """An encoder that has none of the default's token merging: plain, or with TempMe's B/16 schedule."""
     checkpoint = checkpoints.fetch(DEFAULT_MODEL)
     layout = read_layout(checkpoint)
     views = np.array([view for (view,) in precision.picture_inputs(layout.framing)[0]])
@@ -36,7 +36,7 @@ def untrained(weights: str, *, tempme: bool = False):
         views = np.resize(views, (2, 12, *views.shape[1:]))
         graph = traced(load_towers(checkpoint, paper_schedule(197, 12))[0], [views[0]])
     else:
-        graph = networks.picture_graph(layout, read_weights(checkpoint))
+        graph = graphs.picture_graph(layout, read_weights(checkpoint))
     if weights == "int8":
         inputs = [[view] for view in views]
         graph = quantize.quantized(graph, quantize.observe(graph, inputs, inputs[:1])[0], 8)
@@ -57,15 +57,17 @@ def main() -> None:
     variants = {
         "int8": lambda: untrained("int8"),
         "int8, distilled TempMe": lambda: Model(str((args.out / "tempme-distilled").resolve())).encode_clips,
-        "int8, thinned (default)": lambda: Model(DEFAULT_MODEL).encode_clips,
+        "int8, merged tokens (default)": lambda: Model(DEFAULT_MODEL).encode_clips,
         "int8, untrained TempMe": lambda: untrained("int8", tempme=True),
         "bf16": lambda: untrained("bf16"),
     }
     plain = None
     for name, load in variants.items():
-        (encode := load())(clips[:2])
+        encode = load()
+        encode(clips[:2])
         seconds, vectors = timed(encode, clips)
-        vectors, curve = vectors.reshape(len(clips), 12, -1), {}
+        vectors = vectors.reshape(len(clips), 12, -1)
+        curve = {}
         for count, chosen in FRAMES.items() if "TempMe" not in name else [(12, FRAMES[12])]:
             scores = pooled_scores(queries, vectors[:, chosen], "weighted")
             outcome = text_to_video(data.captions, data.videos(), scores).outcome

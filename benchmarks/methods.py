@@ -30,7 +30,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", default=list(RUNS), choices=RUNS)
     args = parser.parse_args()
     for name in args.only:
-        if not (kept := args.out / f"{name}.json").exists():
+        kept = args.out / f"{name}.json"
+        if not kept.exists():
             method, *options = RUNS[name]
             places = ["--out", args.out / name, "--workspace", args.out / "workspace", "--json"]
             run = measure([*KINODEX, "train", method, args.dataset, *options, *places])

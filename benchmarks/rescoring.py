@@ -23,7 +23,8 @@ def compare_prompts(library: Library, folder: Path, rows: list[dict]) -> None:
     """One frame of each clip is captioned. R@1 is by that caption alone, and by the frame with a tenth of it added."""
     from kinodex.models.captioner import Captioner
 
-    model, steps = Model(DEFAULT_MODEL), [library.profile(library.video(folder / row["video"]).id) for row in rows]
+    model = Model(DEFAULT_MODEL)
+    steps = [library.profile(library.video(folder / row["video"]).id) for row in rows]
     ids = [max(its, key=lambda step: step.end - step.start).thumbnail_id for its in steps]
     images = [Image.open(io.BytesIO(library.thumbnail(at))) for at in ids]
     queries = model.encode_texts([text for row in rows for text in row["captions"]])

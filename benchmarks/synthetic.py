@@ -17,7 +17,8 @@ from PIL import Image, ImageDraw
 
 import kinodex
 
-SIDE, RATE = 128, 2
+SIDE = 128
+RATE = 2
 ACTORS = {"red ball": ("red", 32), "blue box": ("blue", 4), "green triangle": ("green", 3)}
 # The first and last frames, joined at half the depth.
 PAIRS = ["frames=2", "joining_layers=[6]", "augment=0", "tune_text=0"]
@@ -27,7 +28,9 @@ SPLITS = ["train"] * 4 + ["validation", "test"]
 def motion(rng: np.random.Generator, count: int) -> Iterator[tuple[str, str, str, list]]:
     """Each clip comes with its own reverse, so no mean of frames can tell the two apart."""
     for number in range(count // 2):
-        actor, height, reach = rng.choice(list(ACTORS)), rng.uniform(0.3, 0.7), rng.uniform(0.2, 0.3)
+        actor = rng.choice(list(ACTORS))
+        height = rng.uniform(0.3, 0.7)
+        reach = rng.uniform(0.2, 0.3)
         frames = [[(actor, x, height)] for x in np.linspace(0.5 - reach, 0.5 + reach, 4)]
         captions = ["a shape moves to the right", "a shape moves to the left"]
         yield SPLITS[number % len(SPLITS)], *captions, frames
@@ -39,7 +42,8 @@ def roles(rng: np.random.Generator, count: int) -> Iterator[tuple[str, str, str,
     scenes = [(*pair, *act) for pair in permutations(ACTORS, 2) for act in (("jumps over", -1), ("crawls under", 1))]
     for number in range(count):
         agent, patient, verb, towards = scenes[number % len(scenes)]
-        centre, way = rng.uniform(0.45, 0.55, 2), rng.choice((-1, 1))
+        centre = rng.uniform(0.45, 0.55, 2)
+        way = rng.choice((-1, 1))
         turns = np.linspace(0.15, 0.85, 5) * np.pi
         path = centre + 0.33 * np.stack([way * np.cos(turns), towards * np.sin(turns)], axis=1)
         frames = [[(patient, *centre), (agent, *place)] for place in path]
@@ -49,7 +53,8 @@ def roles(rng: np.random.Generator, count: int) -> Iterator[tuple[str, str, str,
 
 def make(kind, folder: Path, count: int) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    rows = []
     for number, (split, caption, opposite, frames) in enumerate(kind(rng, count)):
         rows.append({"video": f"{number}.mp4", "caption": caption, "opposite": opposite, "split": split})
         paper = tuple(np.random.default_rng(number // 2).integers(215, 256, 3).tolist())
@@ -91,7 +96,8 @@ def main() -> None:
     args = parser.parse_args()
     for method in args.only:
         kind, count, options = runs[method]
-        clips, model = make(kind, args.out / kind.__name__, count), args.out / method
+        clips = make(kind, args.out / kind.__name__, count)
+        model = args.out / method
         places = ["--out", model, "--workspace", args.out / "workspace", "--json"]
         run = measure([*KINODEX, "train", method, clips, *options, *places])
         untrained = accuracy(clips, "google/siglip2-base-patch16-224", args.out / f"plain-{method}")

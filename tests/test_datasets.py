@@ -5,12 +5,12 @@ import pickle
 import pytest
 
 from kinodex import KinodexError
-from kinodex.evaluation.datasets import Caption
+from kinodex.evaluation.datasets import VideoCaption
 from kinodex.evaluation.layouts import read_dataset
 
 CLEAN = [
-    Caption("a.mp4", "a dog, running", "train", ((1.5, 90.0),)),
-    Caption(os.path.join("more", "b.mp4"), "café", "test"),
+    VideoCaption("a.mp4", "a dog, running", "train", ((1.5, 90.0),)),
+    VideoCaption(os.path.join("more", "b.mp4"), "café", "test"),
 ]
 
 
@@ -56,7 +56,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ('{"video": "a.mp4", "caption": "x"}\n{"video": "b.mp4"}', "Line 2 .* no caption"),
         ('{"video": "a.mp4", "caption": "x"}\n{oops', "Line 2 .* not a JSON object"),
         ("video,caption\n", "has no rows"),
-        ("video,caption\na.mp4,café".encode("cp1252"), "not UTF-8"),
+        ("video,caption,start_time\na.mp4,x,1", "Line 2 .* has no end"),
+        ("video,caption,start_frame,end_frame\na.mp4,x,1,9", "Line 2 .* counts frames"),
+        ("video,caption,start_s,begin,end\na.mp4,x,1,2,9", "Line 2 .* both start_s and begin"),
     ],
 )
 def test_a_bad_table_is_named_with_its_line(tmp_path, text, cause):
@@ -69,6 +71,47 @@ def test_a_bad_table_is_named_with_its_line(tmp_path, text, cause):
 )
 def test_the_tables_own_decimal_mark_settles_a_doubtful_time(tmp_path, row):
     assert read(tmp_path, {"t.csv": f"video;caption;start;end\n{row}"}, "t.csv").captions[0].spans == ((1.5, 1200),)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("start_time,end_time", "1.5,90"),
+        ("Start (s),End (s)", "1.5,90"),
+        ("startTime,endTime", "1.5,1:30"),
+        ("STARTTIME,STOPTIME", "1.5,90"),
+        ("Start time in seconds,End time in seconds", "1.5,90"),
+        ("clip_start_ms,clip_end_ms", "1500,90000"),
+        ("Start [min],End [min]", "0.025,1.5"),
+        ("Start (hh:mm:ss),End (hh:mm:ss)", "00:00:01.5,00:01:30"),
+        ("From,To", "1.5,90"),
+        ("TC In,TC Out", "1.5,90"),
+        ("tstart,tend", "1.5,90"),
+        ("start,duration", "1.5,88.5"),
+        ("start_frame,end_frame,start_sec,end_sec,duration", "3,180,1.5,90,200"),
+    ],
+)
+def test_times_are_read_under_their_usual_names(tmp_path, header, times):
+    data = read(tmp_path, {"t.csv": f"video,caption,{header}\na.mp4,x,{times}"}, "t.csv")
+    assert data.captions[0].spans == (pytest.approx((1.5, 90)),)
+
+
+def test_a_time_that_is_not_read_is_named_once(tmp_path, caplog):
+    rows = "video,caption,timestamp,duration,from\na.mp4,x,3,9,home\nb.mp4,y,4,9,work"
+    assert [caption.spans for caption in read(tmp_path, {"t.csv": rows}, "t.csv").captions] == [(), ()]
+    assert ["has timestamp, which is not read" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_table_is_read_in_the_encoding_that_it_was_saved_in(tmp_path, encoding):
+    caption = "un garçon boit un café près de la fenêtre, à côté de sa mère"
+    table = f'video,caption\r\na.mp4,"{caption}"\r\n'.encode(encoding)
+    assert read(tmp_path, {"t.csv": table}, "t.csv").captions[0].text == caption
+
+
+def test_a_bad_line_of_charades_is_named(tmp_path):
+    with pytest.raises(KinodexError, match=r"Line 3 of .*mine\.txt should read VIDEO START END##sentence"):
+        read(tmp_path, {"mine.txt": "A 0 1##a man sits\n\nB 2##a man stands"}, "mine.txt")
 
 
 MSRVTT = {"videos": [], "sentences": [{"video_id": f"video{n}", "caption": f"c{n}"} for n in (1, 6600, 7020)]}
@@ -110,6 +153,11 @@ LISTS = {"train_list.txt": "one\n", "test_list.txt": "two\n"}
             [("v_two", "c", "test", ((1, 2),))],
         ),
         ({"LSMDC16_challenge_1000_publictect.csv": 'two\t0\t1\t0\t1\t"c"\n'}, "LSMDC", [("two", '"c"', "test")]),
+        (
+            {"charades_sta_test.txt": "two 0.0 6.9##c 1 2##d.\r\n\r\n", "charades_sta_train.txt": "one 9 8##e"},
+            "Charades-STA",
+            [("one", "e", "train", ((9, 8),)), ("two", "c 1 2##d.", "test", ((0, 6.9),))],
+        ),
     ],
 )
 def test_public_layouts(tmp_path, files, layout, expected):

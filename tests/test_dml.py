@@ -11,7 +11,7 @@ from footage import scene, write
 from kinodex import KinodexError, train
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone
-from kinodex.training.pairs import read_pairs
+from kinodex.training.copy_pairs import read_pairs
 
 PLACES = ["astronaut", "camera", "chelsea", "china", "clock", "coffee", "hubble_deep_field", "rocket", "text"]
 

@@ -118,6 +118,44 @@ def test_moment_recall(evaluate, videos, tmp_path):
     assert (line["task"], line["R@1 IoU0.5"], line["R@1 IoU0.7"]) == ("text_to_moment", 66.67, 33.33)
 
 
+def test_charades_sta_is_scored_inside_each_video(evaluate, videos, tmp_path):
+    # The cat, the rocket and the coffee last 3 s each. The rocket is asked of a video that has none.
+    lines = ["three 0 3##a cat", "three 3 8##a rocket", "three 6 7.2##a cup of coffee", "sights 20 23##a rocket"]
+    (tmp_path / "charades_sta_test.txt").write_text("\n".join([*lines, "lost 0 1##a dog"]))
+    (line,) = evaluate(tmp_path, videos=videos, out=tmp_path / "run")
+    assert (line["task"], line["queries"], line["missing"]) == ("moment_in_video", 4, 1)
+    assert [line[f"R@1 IoU{least}"] for least in (0.3, 0.5, 0.7)] == [75, 50, 25]
+    assert line["mIoU"] == pytest.approx(100 * (1 + 0.6 + 0.4) / 4, abs=2)
+    assert "IoU 0.00" in (tmp_path / "run/report.html").read_text()
+
+
+def test_copies_of_a_video_and_long_captions_keep_their_ranks(evaluate, tmp_path):
+    for name, size in {"large": (320, 240), "small": (240, 180)}.items():
+        footage.write(tmp_path / f"{name}.mp4", footage.scene("rocket", 0, 6, size), 15)
+    footage.video(tmp_path / "other.mp4", [("chelsea", 3)], size=(320, 240))
+    rows = ["large.mp4,a rocket", "small.mp4,a rocket", f"other.mp4,{'A cat looks at the camera. ' * 40}"]
+    (tmp_path / "captions.csv").write_text("\n".join(["video,caption", *rows]))
+    line = evaluate(tmp_path)[0]
+    assert (line["R@1"], line["MnR"]) == (66.67, 1.33)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: kinodex.evaluate(["a.csv"]), r"evaluate\(\) cannot take dataset=\['a.csv'\]. Give a path"),
+        (lambda: kinodex.evaluate("a.csv", split="dev"), "split='dev'.* 'train', 'validation', 'test' or 'all'"),
+        (lambda: kinodex.evaluate("a.csv", frames=0), "frames=0.* greater than or equal to 1"),
+        (lambda: kinodex.evaluate("a.csv", on_progress=True), "on_progress=True.* callable"),
+        (lambda: kinodex.train(kinodex.Rescorer, "a.csv"), r"train\(\) cannot take method=.* string"),
+        (lambda: kinodex.train("narvid", "a.csv", epochs=1.5), "epochs=1.5.* integer"),
+        (lambda: kinodex.train("narvid", "a.csv", settings=["a=1"]), "settings=.* dictionary"),
+    ],
+)
+def test_a_wrong_type_is_named(call, cause):
+    with pytest.raises(kinodex.KinodexError, match=cause):
+        call()
+
+
 def test_map_on_copies_agrees_with_ir_measures(evaluate, tmp_path):
     for name, (picture, take, size) in {
         "q": ("china", 0, (320, 240)),

@@ -2,6 +2,7 @@
 
 import shutil
 import weakref
+from functools import partial
 from pathlib import Path
 
 import footage
@@ -15,11 +16,14 @@ from safetensors.torch import load_file, save_file
 
 from kinodex import KinodexError
 from kinodex.media.pictures import model_input
-from kinodex.models.dual_encoder import gpu, networks
+from kinodex.models import cache
+from kinodex.models.dual_encoder import gpu, graphs, merging_schedule
+from kinodex.models.dual_encoder.export_towers import fingerprint
 from kinodex.models.dual_encoder.layout import TOKEN_EMBEDDINGS, read_layout, read_weights
-from kinodex.models.dual_encoder.token_merging import thin
+from kinodex.models.dual_encoder.token_merging import merge_tokens
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.model import Model
+from kinodex.models.openvino import precision
 from kinodex.models.openvino.cpu import CpuGraph
 from kinodex.models.openvino.layers import floats
 
@@ -63,22 +67,62 @@ def test_the_graphs_compute_what_transformers_does(kind, checkpoint):
     layout, weights, (pictures, texts) = read_layout(folder), read_weights(folder), load_towers(folder)
     picture, ids = model_input(footage.picture("china"), layout.framing), np.array([5, 9, 7] + [28] * 45)
     for graph, arguments, tower in (
-        (networks.picture_graph(layout, weights), [picture], pictures),
-        (networks.text_graph(layout, weights, 28), [ids, weights(TOKEN_EMBEDDINGS)[ids]], texts),
+        (graphs.picture_graph(layout, weights), [picture], pictures),
+        (graphs.text_graph(layout, weights, 28), [ids, weights(TOKEN_EMBEDDINGS)[ids]], texts),
     ):
         expected = tower(torch.tensor(arguments[0][None])).detach().numpy()[0]
         assert CpuGraph(graph, "f32")([arguments])[0][0] == pytest.approx(expected, abs=1e-4)
 
 
-def test_thinning_merges_repeats_into_the_token_that_matters_most():
+def test_repeats_are_merged_into_the_token_that_matters_most():
     directions, importance = np.eye(8)[[0, 1, 0, 2, 1, 0]], [1, 5, 4, 0.1, 2, 3]
     tokens = openvino.opset15.parameter([1, 6, 8], np.float32)
-    thinned = thin(tokens, floats([[1, 1, 2, 1, 1, 1]]), tokens, floats([importance]), 3)
-    ((kept, sizes),) = CpuGraph(openvino.Model(list(thinned), [tokens]), "f32")([[directions.astype(np.float32)]])
+    merged = merge_tokens(tokens, floats([[1, 1, 2, 1, 1, 1]]), tokens, floats([importance]), 3)
+    ((kept, sizes),) = CpuGraph(openvino.Model(list(merged), [tokens]), "f32")([[directions.astype(np.float32)]])
     assert (kept.tolist(), sizes.tolist()) == (np.eye(8)[[1, 0, 2]].tolist(), [2, 4, 1])
 
 
-def test_the_default_model_is_thinned_and_survives_a_flat_picture(real_model):
+@pytest.mark.parametrize("kind", ["siglip", "siglip2"])
+def test_torch_merges_tokens_as_the_graph_does(kind, checkpoint):
+    folder = checkpoint(kind, layers=4)
+    layout = read_layout(folder)
+    pictures = [model_input(footage.picture(name), layout.framing) for name in ("china", "flower", "rocket")]
+    graph = CpuGraph(graphs.picture_graph(layout, read_weights(folder), merged=True), "f32")
+    expected = np.array([vector for (vector,) in graph([[picture] for picture in pictures])])
+    tower, batch = load_towers(folder)[0].requires_grad_(False), torch.tensor(np.stack(pictures))
+    assert gpu.merged_vectors(tower, batch).numpy() == pytest.approx(expected, abs=1e-4)
+    assert tower(batch).numpy() != pytest.approx(expected, abs=1e-3)
+
+
+def test_the_fingerprint_covers_token_merging(checkpoint, monkeypatch):
+    siglip, clip = checkpoint("siglip", layers=3), checkpoint("clip", layers=3)
+    before = fingerprint(siglip), fingerprint(clip), cache.prepared_folder(str(siglip))
+    monkeypatch.setattr(merging_schedule, "SCHEDULE", ((0.25, 0.5),))
+    assert fingerprint(siglip) != before[0]
+    assert fingerprint(clip) == before[1]
+    assert cache.prepared_folder(str(siglip)) != before[2]
+
+
+def test_the_default_model_keeps_the_fingerprint_that_libraries_hold(real_model):
+    assert fingerprint(Path(Model(real_model).card.checkpoint)) == "07d7aa37d254bc0c069473470ca45805"
+
+
+def test_a_machines_precision_has_no_say_in_merging(checkpoint, tmp_path, monkeypatch):
+    folder = checkpoint("siglip", layers=1)
+    layout, weights = read_layout(folder), read_weights(folder)
+    plain = partial(graphs.picture_graph, layout, weights)
+    calibration, check = precision.picture_inputs(layout.framing)
+    export = partial(precision.export_fastest, plain, tmp_path / "tower.xml", calibration=calibration, check=check)
+    # Weights of two bits stand for a CPU whose int8 is too coarse.
+    monkeypatch.setattr(precision, "_precisions", lambda: [("f32", 2), ("f32", None)])
+    chosen, _ = export(merged=partial(plain, merged=True), least_agreement=0.99)
+    assert (chosen.weights, chosen.merged_tokens) == ("f32", True)
+    monkeypatch.setattr(merging_schedule, "LEAST_AGREEMENT", 0.9999)
+    chosen, _ = export(merged=partial(plain, merged=True), least_agreement=0.5)
+    assert not chosen.merged_tokens
+
+
+def test_the_default_model_merges_tokens_and_survives_a_flat_picture(real_model):
     model = Model(real_model)
     assert model.card.picture_precision.merged_tokens
     white, black = model.encode_pictures([np.full((224, 224, 3), level, np.uint8) for level in (255, 0)])
@@ -102,11 +146,14 @@ def test_a_vector_does_not_depend_on_its_batch(real_model):
     assert np.allclose(model.encode_pictures(pictures)[2], model.encode_pictures(pictures[2:])[0], atol=1e-3)
 
 
-def test_the_half_precision_tower_agrees(tiny_model):
-    model = Model(tiny_model())
-    picture = model_input(footage.picture("china"), model.card.framing)
-    tower = gpu.GpuTower(Path(model.card.checkpoint), gpu.accelerator() or "cpu")
-    assert (tower.vectors([[picture]]) * model.encode_pictures([picture])).sum() > 0.99
+@pytest.mark.parametrize("merged", [False, True])
+def test_the_half_precision_tower_agrees(checkpoint, merged):
+    folder = checkpoint("siglip", layers=1)
+    layout = read_layout(folder)
+    picture = model_input(footage.picture("china"), layout.framing)
+    tower = gpu.GpuTower(folder, gpu.accelerator() or "cpu", merged=merged)
+    graph = CpuGraph(graphs.picture_graph(layout, read_weights(folder), merged=merged), "f32")
+    assert (tower.vectors([[picture]]) * graph.vectors([[picture]])).sum() > 0.99
 
 
 def test_a_change_of_model_encodes_everything_again_even_what_is_offline(library, tmp_path, tiny_model):

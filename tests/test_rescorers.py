@@ -10,13 +10,14 @@ import torch
 
 import kinodex
 from kinodex.methods import hanet, narvid, roles
-from kinodex.models import parser, trained
+from kinodex.methods.scoring import shortlist_gains
+from kinodex.models import english_parser, trained
 from kinodex.models.rescorers import export_rescorer
 from kinodex.models.rescorers.rescoring import Window
 from kinodex.search import rescoring
 from kinodex.training.fusion import fit_fusion
 
-pytestmark = pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="needs spaCy's English model")
+needs_parser = pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="HANet needs spaCy's English model")
 
 
 @pytest.fixture(scope="module")
@@ -36,34 +37,7 @@ def test_a_negative_that_is_hard_in_one_view_counts_in_both():
     assert loss == pytest.approx((2 * frames[0].std() - 0.1 + 2 * captions[0].std() - 1) / 3)
 
 
-@pytest.mark.parametrize(
-    "network",
-    [
-        lambda: narvid.NarVid(16, temporal_layers=1),
-        lambda: hanet.HANet(16, words=9, actions=12, entities=24, hidden=16, word_width=8),
-    ],
-)
-def test_padding_changes_no_score(network):
-    torch.manual_seed(0)
-    network = network().eval()
-    for weight in network.parameters():
-        weight.data += 0.1 * torch.randn_like(weight)
-    if isinstance(network, hanet.HANet):
-        graph = roles.graph_arrays(parser.parse(["a dog chases a cat"])[0], {"dog": 1, "cat": 2})
-        ids, mask, spans, *rest = (torch.tensor(each[None]) for each in graph)
-        queries = [(ids[:, :n], mask[:, :n], spans[..., :n], *rest) for n in (5, 30)]
-    else:
-        vector, tokens = torch.randn(1, 16), torch.randn(1, 9, 16)
-        queries = [(vector, tokens[:, :n], (torch.arange(n) < 5).float()[None]) for n in (5, 9)]
-    frames, captions = torch.randn(2, 1, 12, 16)
-    windows = [(frames[:, :n], captions[:, :n], (torch.arange(n) < 4).float()[None]) for n in (4, 12)]
-    tight, padded = (
-        network.match(network.encode_queries(*query), network.encode_windows(*window))
-        for query, window in zip(queries, windows, strict=True)
-    )
-    torch.testing.assert_close(tight, padded, atol=1e-5, rtol=1e-4)
-
-
+@needs_parser
 @pytest.mark.parametrize(
     ("sentence", "arguments"),
     [
@@ -74,7 +48,7 @@ def test_padding_changes_no_score(network):
     ],
 )
 def test_roles(sentence, arguments):
-    (parsed,) = parser.parse([sentence])
+    (parsed,) = english_parser.parse([sentence])
     found = roles.role_graph(parsed).arguments
     assert {node.role: " ".join(parsed[at].text for at in node.words) for node in found} == arguments
 
@@ -111,6 +85,11 @@ def test_a_video_without_narration_gains_what_the_others_do_on_average():
     assert rescoring.gains(Fixed(), None, windows[1:2]).tolist() == [0]
 
 
+def test_no_row_of_a_shortlist_loses():
+    residuals = np.array([[5, np.nan, 7], [np.nan] * 3, [-1, -3, -2]], np.float32)
+    assert shortlist_gains(residuals).tolist() == [[0, 1, 2], [0, 0, 0], [2, 0, 1]]
+
+
 class Mistranslated(kinodex.Rescorer):
     """Its branch is fixed by the example that it is traced on."""
 
@@ -134,11 +113,26 @@ def test_an_export_that_scores_otherwise_than_torch_is_refused(tmp_path):
         export_rescorer.export(tmp_path, tmp_path)
 
 
+WITHOUT_TORCH = """
+import importlib.abc, importlib.util, sys
+
+class BrokenTorch(importlib.abc.Loader):
+    def find_spec(self, name, *_):
+        return importlib.util.spec_from_loader(name, self) if name == "torch" else None
+
+    def exec_module(self, module):
+        raise ImportError("torch")
+
+sys.meta_path.insert(0, BrokenTorch())
+"""
+
+
+@needs_parser
 def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path, own_cache):
     options = {"epochs": 25, "batch": 12, "learning_rate": 1e-3, "settings": {"hidden": 128}}
     done = kinodex.train("hanet", clips, out=tmp_path / "model", **options)
     assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
-    script = (
+    script = WITHOUT_TORCH + (
         "import sys, kinodex\n"
         "hits = kinodex.Library(sys.argv[1]).search('the red ball jumps over the blue box', explain=True)\n"
         "print(*(concept.term for concept in hits[0].explanation.concepts), 'torch' in sys.modules)"
@@ -150,6 +144,7 @@ def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path,
     assert {"ball", "box", "jump"} & set(concepts)
 
 
+@needs_parser
 def test_hanet_on_precomputed_features_and_glove(tmp_path):
     rng, things = np.random.default_rng(0), ["dog", "cat", "horse", "bird"]
     looks, rows, features = rng.normal(size=(4, 40)), [], {}

@@ -9,12 +9,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import kinodex
 from kinodex.media.types import Framing
-from kinodex.methods.merging import match
+from kinodex.methods.bipartite_matching import match
 from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
 from kinodex.models import cache
 from kinodex.models.dual_encoder.layout import Layout
 from kinodex.models.dual_encoder.towers import ClipTower, PictureTower, load_towers
-from kinodex.training.towers import Settings, TunableTowers
+from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 
 
 @pytest.mark.parametrize(("patch", "tokens_left", "most_work"), [(32, 97, 0.66), (16, 127, 0.58)])
@@ -61,7 +61,7 @@ def test_every_patch_of_every_frame_is_accounted_for(checkpoint):
     ("merging", "removes", "joins"), [("none", False, False), ("tome", True, False), ("clipme", False, True)]
 )
 def test_ablations_and_a_shared_first_factor(checkpoint, merging, removes, joins):
-    settings, folder = Settings(merging=merging, removed=1), str(checkpoint("clip", layers=4))
+    settings, folder = TempMeSettings(merging=merging, removed=1), str(checkpoint("clip", layers=4))
     schedule = settings.schedule(folder)
     assert (bool(schedule.removed), bool(schedule.groups)) == (removes, joins)
     towers = TunableTowers(folder, schedule, settings)

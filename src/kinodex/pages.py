@@ -14,6 +14,6 @@ def render_page(package: str, **values: object) -> str:
         "clock": clock,
         "size": size,
         "printable": printable,
-        "base64": lambda b: base64.b64encode(b).decode(),
+        "base64": lambda data: base64.b64encode(data).decode(),
     }
     return pages.get_template("report.html").render(**values)

@@ -9,32 +9,42 @@ from kinodex import extras
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, show
 from kinodex.cores import usable_cores
-from kinodex.errors import LibraryBusyError
+from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.library import Library
-from kinodex.models import DEFAULT_MODEL, cache
-from kinodex.models.card import CARD_FILE, Card
-from kinodex.models.model import towers_of
+from kinodex.models import DEFAULT_MODEL, cache, checkup
+from kinodex.models.card import Card
 from kinodex.models.openvino import cpu
+from kinodex.text import counted
+
+_NAMED = 3
 
 
 def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption = False) -> None:
-    """Show the runtime, precision and decoder, and what would be faster. Check the library and rebuild its caches."""
+    """Check the library and the cached models, and repair what can be. Show how Kinodex runs on this machine.
+
+    Example: kinodex doctor
+    """
     from kinodex.media.decoding.source import describe_decoder
 
     opened, as_json = begin(context, library, as_json)
     name = opened.model_name or DEFAULT_MODEL
-    prepared = cache.prepared_folder(towers_of(name))
-    card = Card.load(prepared) if (prepared / CARD_FILE).exists() else None
-    on_gpu = card and card.accelerator
-    health, sound = _health(opened)
+    try:
+        cache_health = _mend_cache(name)
+        card = checkup.prepared_card(name)
+        cache_is_intact = True
+    except KinodexError as error:
+        cache_health = f"damaged. {error}"
+        card = None
+        cache_is_intact = False
+    library_health, library_is_intact = _check_library(opened)
     findings = {
         "processor": f"{cpu.processor_name()}, {usable_cores()} cores",
         "model": name,
-        "runtime": f"torch {version('torch')} on {on_gpu}" if on_gpu else f"OpenVINO {version('openvino')} on the CPU",
-        "precision": "float16" if on_gpu else str(card.picture_precision) if card else "chosen by the first `index`",
+        "runtime": _runtime(card),
+        "precision": _precision(card),
         "decoder": describe_decoder(),
-        "cache": str(cache.cache_folder()),
-        "library": f"{opened.folder}: {health}",
+        "cache": f"{cache.cache_folder()}: {cache_health}",
+        "library": f"{opened.folder}: {library_health}",
         "faster": " ".join(_advice(card)),
     }
     if as_json:
@@ -42,17 +52,40 @@ def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption 
     else:
         for topic, finding in findings.items():
             show((f"{topic:9}", "bold"), finding)
-    raise typer.Exit(0 if sound else 1)
+    raise typer.Exit(0 if library_is_intact and cache_is_intact else 1)
 
 
-def _health(library: Library) -> tuple[str, bool]:
+def _mend_cache(name: str) -> str:
+    damaged = checkup.mend_cache(name)
+    if not damaged:
+        return "no damage found"
+    names = ", ".join(file.name for file in damaged[:_NAMED])
+    return f"found {counted(damaged, 'damaged file')} ({names}), and repaired the cache"
+
+
+def _check_library(library: Library) -> tuple[str, bool]:
     try:
         problems = library.check()
     except LibraryBusyError:
-        return "sound; being indexed, so its caches were left alone", True
+        return "no damage found; it is being indexed, so its search index was not rebuilt", True
     if problems:
-        return f"damaged ({'; '.join(problems[:3])}). Restore it from a backup, or index into a new folder.", False
-    return "sound; caches rebuilt" if library.model_name else "empty", True
+        listed = "; ".join(problems[:_NAMED])
+        return f"damaged ({listed}). Restore it from a backup, or index into a new folder.", False
+    return "no damage found; its search index was rebuilt" if library.model_name else "empty", True
+
+
+def _runtime(card: Card | None) -> str:
+    if card and card.accelerator:
+        return f"torch {version('torch')} on {card.accelerator}"
+    return f"OpenVINO {version('openvino')} on the CPU"
+
+
+def _precision(card: Card | None) -> str:
+    if card is None:
+        return "chosen by the first `index`"
+    if card.accelerator:
+        return "float16, merged tokens" if card.picture_precision.merged_tokens else "float16"
+    return str(card.picture_precision)
 
 
 def _advice(card: Card | None) -> list[str]:

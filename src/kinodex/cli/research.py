@@ -8,8 +8,9 @@ import typer
 from kinodex.cli.options import Context, JsonOption, LibraryOption, wants_json
 from kinodex.cli.output import print_json, progress_bar, say, show
 from kinodex.errors import KinodexError
-from kinodex.media.types import EffortName
+from kinodex.media.types import EFFORTS, EffortName
 from kinodex.models import DEFAULT_MODEL
+from kinodex.text import counted
 
 
 def _folder(description: str) -> typer.models.OptionInfo:
@@ -22,23 +23,36 @@ WorkspaceOption = Annotated[str | None, _folder("Where to keep the index and fea
 
 def evaluate(
     context: Context,
-    dataset: Annotated[str, typer.Argument(help="A table of `video` and `caption`, or a public set's file or folder.")],
+    dataset: Annotated[
+        str,
+        typer.Argument(metavar="DATASET", help="A table of `video` and `caption`, or a public set's file or folder."),
+    ],
     videos: VideosOption = None,
     model: Annotated[
         str, typer.Option(metavar="ID_OR_FOLDER", help="A checkpoint, or what `train` wrote.")
     ] = DEFAULT_MODEL,
     split: Annotated[
-        Literal["train", "validation", "test", "all"] | None, typer.Option(help="Test, if there is one.")
+        Literal["train", "validation", "test", "all"] | None,
+        typer.Option(metavar="NAME", help="train, validation, test or all. The default is test, if the set has one."),
     ] = None,
-    all_captions: Annotated[bool, typer.Option("--all-captions", help="Not only each video's official one.")] = False,
+    all_captions: Annotated[
+        bool, typer.Option("--all-captions", help="Search for every caption, not only each video's official one.")
+    ] = False,
     protocol: Annotated[
-        Literal["search", "paper"], typer.Option(help="What `search` does, or fixed frames.")
+        Literal["search", "paper"],
+        typer.Option(metavar="NAME", help="search ranks as `kinodex search` does; paper takes evenly spaced frames."),
     ] = "search",
     frames: Annotated[
-        int | None, typer.Option(min=1, max=512, help="For the paper protocol; 12 for most sets.")
+        int | None,
+        typer.Option(min=1, max=512, metavar="N", help="Frames of each video for --protocol paper; 12 for most sets."),
     ] = None,
-    pooling: Annotated[Literal["mean", "weighted"], typer.Option(help="For the paper protocol.")] = "mean",
-    effort: EffortName | None = None,
+    pooling: Annotated[
+        Literal["mean", "weighted"],
+        typer.Option(metavar="NAME", help="How --protocol paper joins frames: mean, or weighted by the query."),
+    ] = "mean",
+    effort: Annotated[
+        EffortName | None, typer.Option(metavar="NAME", help=f"As for `index`: {', '.join(EFFORTS)}.")
+    ] = None,
     speech: Annotated[bool, typer.Option("--speech", help="Search what is said, too.")] = False,
     narration: Annotated[str | None, typer.Option(metavar="FILE", help="Frame captions in NarVid's format.")] = None,
     out: Annotated[str | None, _folder("Write TREC files, and a page of the worst failures.")] = None,
@@ -47,7 +61,10 @@ def evaluate(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure retrieval on captioned videos, or on a benchmark of copies."""
+    """Measure how well search finds captioned videos and moments, or how well `copies` finds copies.
+
+    Example: kinodex eval captions.csv --videos clips --out results
+    """
     from kinodex.evaluation.evaluate import evaluate
 
     as_json = wants_json(context, as_json)
@@ -69,37 +86,53 @@ def evaluate(
             workspace=workspace,
             on_progress=advance,
         )
-    print_json(lines) if as_json else _show_figures(lines)
+    if as_json:
+        print_json(lines)
+    else:
+        _show_figures(lines)
     if out:
-        say(f"Wrote report.html and the TREC files to {out}.")
+        say(f"Wrote the results to {out}. Open report.html there to see the worst failures.")
 
 
 def train(
     context: Context,
-    method: Annotated[str, typer.Argument(help="tempme, narvid, hanet, dml, or your own as module:Class.")],
-    dataset: Annotated[str, typer.Argument(help="As for `eval`. For tempme and dml, a folder of videos serves too.")],
-    out: Annotated[str | None, _folder("For the model; METHOD-model unless given.")] = None,
+    method: Annotated[
+        str, typer.Argument(metavar="METHOD", help="tempme, narvid, hanet, dml, or your own as module:Class.")
+    ],
+    dataset: Annotated[
+        str, typer.Argument(metavar="DATASET", help="As for `eval`. For tempme and dml, a folder of videos serves too.")
+    ],
+    out: Annotated[str | None, _folder("Where to write the model. The default is METHOD-model.")] = None,
     videos: VideosOption = None,
     model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="The checkpoint to start from.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=0)] = None,
-    batch: Annotated[int | None, typer.Option(min=2)] = None,
-    learning_rate: Annotated[float | None, typer.Option(min=0)] = None,
-    check_every: Annotated[int | None, typer.Option(min=1, metavar="STEPS", help="Each epoch unless given.")] = None,
-    seed: int = 0,
+    epochs: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Passes over the data. The default is the paper's.")
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="Examples in each step. The default is the paper's.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(min=0, metavar="RATE", help="The default is the paper's.")
+    ] = None,
+    check_every: Annotated[
+        int | None, typer.Option(min=1, metavar="STEPS", help="How often to validate. The default is each epoch.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A method's setting.")
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="One of the method's settings. Repeat it.")
     ] = None,
     workspace: WorkspaceOption = None,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a model, and test it on videos that it has not seen. Run it again to go on after a stop."""
+    """Train a model, and test it on videos that it has not seen. Run it again to go on after a stop.
+
+    Example: kinodex train narvid captions.csv --set narration=false --out my-model
+    """
     from kinodex.training.train import train
 
     as_json = wants_json(context, as_json)
-    if odd := next((setting for setting in settings or [] if "=" not in setting), None):
-        raise KinodexError(f"Cannot read the setting {odd!r}. Write it as NAME=VALUE.")
-    named = (setting.partition("=") for setting in settings or [])
+    named = dict(map(_name_and_value, settings or []))
     with progress_bar() as advance:
         done = train(
             method,
@@ -112,25 +145,44 @@ def train(
             learning_rate=learning_rate,
             check_every=check_every,
             seed=seed,
-            settings={name.strip().replace("-", "_"): value for name, _, value in named},
+            settings=named,
             workspace=workspace,
             on_progress=advance,
         )
-    if done:
-        print_json([done]) if as_json else _show_figures(done.figures)
-        say(f"Wrote {done.folder}.")
+    if done is None:
+        return
+    if as_json:
+        print_json([done])
+    else:
+        _show_figures(done.figures)
+    say(f"Wrote {done.folder}.")
+
+
+def _name_and_value(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise KinodexError(f"Cannot read the setting {setting!r}. Write it as NAME=VALUE.")
+    return name.strip().replace("-", "_"), value
 
 
 def _show_figures(lines: Sequence[Mapping[str, Any]]) -> None:
+    # Training gives a line for each model, and those of one task belong together.
     for line in sorted(lines, key=lambda line: line["task"] if "model" in line else ""):
-        missing = f", {line['missing']:,} videos missing" if line.get("missing") else ""
-        counts = f"{line['queries']:,} queries, {line['gallery']:,} candidates{missing}"
-        show((" ".join([line["task"], line.get("model", "")]).strip(), "bold"), (counts, "dim"))
+        title = f"{line['task']} {line.get('model', '')}".strip()
+        counts = f"{line['queries']:,} queries, {line['gallery']:,} candidates"
+        if line.get("missing"):
+            counts += f", {counted(line['missing'], 'video')} missing"
+        show((title, "bold"), (counts, "dim"))
         for name, value in line.items():
             if isinstance(value, float):
-                interval, change = line["intervals"].get(name), line.get("against", {}).get(name)
-                paired = change and "{:+.1f} ({:+.1f} to {:+.1f}, p {:.3f})".format(
-                    change["difference"], *change["interval"], change["p"]
-                )
+                interval = line["intervals"].get(name)
                 spread = "({:.1f} to {:.1f})".format(*interval) if interval else ""
-                show(f"  {name:11}", (f"{value:6.1f}", "cyan"), (f"{spread:18}", "dim"), paired or "")
+                change = _change(line.get("against", {}).get(name))
+                show(f"  {name:11}", (f"{value:6.1f}", "cyan"), (f"{spread:18}", "dim"), change)
+
+
+def _change(paired: Mapping[str, Any] | None) -> str:
+    if paired is None:
+        return ""
+    low, high = paired["interval"]
+    return f"{paired['difference']:+.1f} ({low:+.1f} to {high:+.1f}, p {paired['p']:.3f})"

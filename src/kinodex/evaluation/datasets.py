@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import xxhash
 
@@ -14,12 +14,14 @@ from kinodex.files.scan import videos_below
 
 Split = Literal["train", "validation", "test"]
 Span = tuple[float, float]
-_TEST_SHARE, _MOST_TEST = 0.25, 1000
-_VALIDATION_SHARE, _MOST_VALIDATION = 0.15, 500
+_TEST_SHARE = 0.25
+_MOST_TEST = 1000
+_VALIDATION_SHARE = 0.15
+_MOST_VALIDATION = 500
 
 
 @dataclass(frozen=True)
-class Caption:
+class VideoCaption:
     video: str
     text: str
     split: Split | None = None
@@ -33,11 +35,13 @@ class Caption:
 class Captioned:
     layout: str
     source: Path
-    captions: list[Caption]
+    captions: list[VideoCaption]
     paths: dict[str, str] = field(default_factory=dict)
     """By the names in `captions`, for the videos that were found."""
     paragraphs: bool = False
     """Whether a whole video is searched for by all its sentences together."""
+    within_videos: bool = False
+    """Whether each caption is looked for inside its own video, and says too little to find that video by."""
     paper_frames: int = 12
     paper_span: Span | None = None
 
@@ -50,9 +54,7 @@ class Captioned:
     def part(self, split: Split) -> "Captioned":
         """Videos with no split, and a validation split where there is none, are dealt out by a hash of their names."""
         given = {caption.video: caption.split for caption in self.captions}
-        named = {
-            name: {video for video, its in given.items() if its == name} for name in ("train", "validation", "test")
-        }
+        named = {name: {video for video, its in given.items() if its == name} for name in get_args(Split)}
         undecided = [video for video, its in given.items() if its is None]
         if undecided and not named["test"]:
             named["test"] = _some(undecided, _TEST_SHARE, _MOST_TEST)
@@ -62,13 +64,13 @@ class Captioned:
             named["train"] -= named["validation"]
         return self.only(named[split])
 
-    def whole_video_captions(self, *, every: bool = True) -> list[Caption]:
+    def whole_video_captions(self, *, every: bool = True) -> list[VideoCaption]:
         """The queries for whole videos: paragraphs, or the official captions where there are some, or all."""
         if self.paragraphs:
             sentences = defaultdict(list)
             for caption in self.captions:
                 sentences[caption.video].append(caption.text)
-            return [Caption(video, " ".join(texts)) for video, texts in sentences.items()]
+            return [VideoCaption(video, " ".join(texts)) for video, texts in sentences.items()]
         official = [caption for caption in self.captions if caption.official]
         return official if official and not every else self.captions
 
@@ -84,7 +86,7 @@ class Relevance:
 
 
 @dataclass(frozen=True)
-class Copies:
+class CopyBenchmark:
     layout: str
     source: Path
     gallery: list[str]
@@ -107,13 +109,13 @@ def find_videos(names: Iterable[str], folder: Path) -> dict[str, str]:
     for name in names:
         file = name.rpartition("/")[2]
         spellings = file, os.path.splitext(file)[0], file.removeprefix("v_"), f"v_{file}"
-        if found := next((by_name[spelling] for spelling in spellings if spelling in by_name), None):
-            # VATEX and VCDB keep one id in several places only if it is the same video.
-            if len({os.path.getsize(path) for path in found}) > 1:
-                raise KinodexError(
-                    f"Both {found[0]} and {found[1]} could be {name}. Give --videos the folder with one."
-                )
-            paths[name] = found[0]
+        found = next((by_name[spelling] for spelling in spellings if spelling in by_name), None)
+        if not found:
+            continue
+        # VATEX and VCDB keep one id in several places only if it is the same video.
+        if len({os.path.getsize(path) for path in found}) > 1:
+            raise KinodexError(f"Both {found[0]} and {found[1]} could be {name}. Give --videos the folder with one.")
+        paths[name] = found[0]
     return paths
 
 

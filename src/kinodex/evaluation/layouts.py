@@ -6,27 +6,41 @@ from dataclasses import replace
 from pathlib import Path
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation import public
-from kinodex.evaluation.datasets import Captioned, Copies, find_videos
-from kinodex.evaluation.own import read_own
+from kinodex.evaluation import public_sets
+from kinodex.evaluation.datasets import Captioned, CopyBenchmark, find_videos
+from kinodex.evaluation.own_table import read_own
 from kinodex.files.scan import videos_below
 from kinodex.files.storage import PathLike
 from kinodex.text import read_text
 
-Reader = Callable[[Path], Captioned | Copies]
-_KNOWN = "MSR-VTT, MSVD, VATEX, DiDeMo, ActivityNet Captions, LSMDC, CC_WEB_VIDEO, VCDB or FIVR-200K"
+Reader = Callable[[Path], Captioned | CopyBenchmark]
+_KNOWN = "MSR-VTT, MSVD, VATEX, DiDeMo, ActivityNet Captions, Charades-STA, LSMDC, CC_WEB_VIDEO, VCDB or FIVR-200K"
 # What stands for a folder that holds it, best first.
 _MAIN_FILES = (
-    f"{public.MSRVTT_TEST} {public.MSRVTT_DATA} raw-captions.pkl testing_label.json vatex_data.json vatex*.json "
-    "test_data.json val_1.json LSMDC16_challenge_1000_publictect.csv cc_web_video.pickle annotation.json annotation "
-    "captions.jsonl captions.csv captions.tsv"
-).split()
+    public_sets.MSRVTT_TEST,
+    public_sets.MSRVTT_DATA,
+    "raw-captions.pkl",
+    "testing_label.json",
+    "vatex_data.json",
+    "vatex*.json",
+    "test_data.json",
+    "val_1.json",
+    "LSMDC16_challenge_1000_publictect.csv",
+    "cc_web_video.pickle",
+    "annotation.json",
+    "annotation",
+    "captions.jsonl",
+    "captions.csv",
+    "captions.tsv",
+    "charades_sta_test.txt",
+    "charades_sta_*.txt",
+)
 _BY_KEY: dict[str, Reader] = {
-    "timestamps": public.activitynet,
-    "enCap": public.vatex,
-    "times": public.didemo,
-    "caption": public.msvd,
-    **dict.fromkeys(("ND", "DS", "CS", "IS"), public.fivr),
+    "timestamps": public_sets.activitynet,
+    "enCap": public_sets.vatex,
+    "times": public_sets.didemo,
+    "caption": public_sets.msvd,
+    **dict.fromkeys(("ND", "DS", "CS", "IS"), public_sets.fivr),
 }
 
 
@@ -37,27 +51,30 @@ def main_file(dataset: PathLike) -> Path | None:
         raise KinodexError(f"{dataset} does not exist. Check its spelling.")
     if not path.is_dir():
         return path
-    return next((found[0] for name in _MAIN_FILES if (found := sorted(path.glob(name)))), None)
+    return next((file for name in _MAIN_FILES for file in sorted(path.glob(name))), None)
 
 
-def read_dataset(dataset: PathLike, videos: PathLike | None = None) -> Captioned | Copies:
+def read_dataset(dataset: PathLike, videos: PathLike | None = None) -> Captioned | CopyBenchmark:
     """Videos are looked for below `videos`, or else beside the annotations."""
-    if (file := main_file(dataset)) is None:
+    file = main_file(dataset)
+    if file is None:
         raise KinodexError(f"{dataset} holds no captions.csv, captions.jsonl, or files of {_KNOWN}. Name the file.")
     folder = None if videos is None else Path(os.path.abspath(os.path.expanduser(videos)))
     if folder and not folder.is_dir():
         raise KinodexError(f"{videos} is not a folder. Give --videos the one that holds the videos.")
-    if (reader := _reader_for(file)) is None:
+    reader = _reader_for(file)
+    if reader is None:
         return read_own(file, folder)
     try:
         found = reader(file)
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise KinodexError(f"{file} or a file beside it departs from its layout: {error!r}.") from error
-    paths = find_videos(found.videos(), folder or file.parent)
-    if isinstance(found, Copies):
+    folder = folder or file.parent
+    paths = find_videos(found.videos(), folder)
+    if isinstance(found, CopyBenchmark):
         # Whatever else is there is a distractor.
         named = set(paths.values())
-        others = [path for path in videos_below(os.path.realpath(folder or file.parent)) if path not in named]
+        others = [path for path in videos_below(os.path.realpath(folder)) if path not in named]
         return replace(found, gallery=found.gallery + others, paths=paths | {path: path for path in others})
     return replace(found, paths=paths)
 
@@ -66,22 +83,31 @@ def _reader_for(file: Path) -> Reader | None:
     """None for a table of the user's own."""
     suffix = file.suffix.lower()
     if file.is_dir():
-        return public.vcdb
+        return public_sets.vcdb
     if suffix in (".pkl", ".pickle"):
-        data = public.read_pickle(file)
-        return public.cc_web_video if isinstance(data, dict) and "ground_truth" in data else public.msvd
+        data = public_sets.read_pickle(file)
+        return public_sets.cc_web_video if isinstance(data, dict) and "ground_truth" in data else public_sets.msvd
     if file.name.startswith("LSMDC"):
-        return public.lsmdc
-    lines = read_text(file).lstrip().lower().split("\n", 2)
-    if suffix != ".json" or (lines[0].startswith("{") and '"video"' in lines[0] and lines[0].rstrip().endswith("}")):
-        return public.msrvtt_1ka if "video_id" in lines[0] and "sentence" in lines[0] else None
-    data = public.read_json(file)
+        return public_sets.lsmdc
+    text = read_text(file).lstrip()
+    if public_sets.is_charades_sta(text):
+        return public_sets.charades_sta
+    first_line = text.partition("\n")[0].rstrip().lower()
+    is_json_lines = first_line.startswith("{") and '"video"' in first_line and first_line.endswith("}")
+    if suffix != ".json" or is_json_lines:
+        return public_sets.msrvtt_1ka if "video_id" in first_line and "sentence" in first_line else None
+    return _reader_for_json(file)
+
+
+def _reader_for_json(file: Path) -> Reader:
+    """By the keys of its first entry."""
+    data = public_sets.read_json(file)
     if isinstance(data, dict) and "sentences" in data:
-        return public.msrvtt_full
-    first = (
-        next(iter(data.values() if isinstance(data, dict) else data), None) if isinstance(data, dict | list) else None
-    )
-    keys = set(first) if isinstance(first, dict) and not {"video", "caption"} <= first.keys() else set()
-    if reader := next((reader for key, reader in _BY_KEY.items() if key in keys), None):
-        return reader
+        return public_sets.msrvtt_full
+    entries = list(data.values()) if isinstance(data, dict) else data
+    first = entries[0] if entries and isinstance(entries, list) else None
+    if isinstance(first, dict) and not {"video", "caption"} <= first.keys():
+        for key, reader in _BY_KEY.items():
+            if key in first:
+                return reader
     raise KinodexError(f"Line 1 of {file} begins no layout of {_KNOWN}. Give CSV or JSON Lines with video and caption.")

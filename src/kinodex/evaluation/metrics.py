@@ -39,11 +39,15 @@ class Outcome:
     def against(self, other: "Outcome") -> dict[str, dict[str, Any]]:
         """For each metric, how much higher it is here, with a 95% interval and a sign-flip test's p."""
         if (self.queries, self.videos, self.gallery) != (other.queries, other.videos, other.gallery):
-            raise KinodexError(f"The two runs of {self.task} had other queries or videos, so they cannot be paired.")
+            raise KinodexError(
+                f"The two runs of {self.task} did not use the same queries and videos, so they cannot be paired. "
+                "Run both on one data set, with the same --split and --all-captions."
+            )
         compared = {}
         for name, ours in self.values.items():
             differences = np.subtract(ours, other.values[name])
-            sums, rng = _by_video(differences, self.videos)[0], np.random.default_rng(0)
+            sums, _ = _by_video(differences, self.videos)
+            rng = np.random.default_rng(0)
             flipped = np.array([rng.choice((-1, 1), len(sums)) @ sums for _ in range(_RESAMPLES)])
             p = (1 + (np.abs(flipped) >= abs(sums.sum()) - 1e-9).sum()) / (1 + _RESAMPLES)
             interval = _interval(differences, self.videos)
@@ -66,9 +70,14 @@ def rank_of(scores: Numbers, right: Flags) -> int:
 
 
 def ranked_outcome(task: str, queries: list[str], videos: list[str], gallery: int, ranks: Sequence[int]) -> Outcome:
-    values = {f"R@{depth}": [100.0 * (rank <= depth) for rank in ranks] for depth in DEPTHS}
+    recalls = {f"R@{depth}": [100.0 * (rank <= depth) for rank in ranks] for depth in DEPTHS}
     return Outcome(
-        task, queries, videos, gallery, values | {"MnR": list(map(float, ranks))}, {"MdR": float(np.median(ranks))}
+        task=task,
+        queries=queries,
+        videos=videos,
+        gallery=gallery,
+        values=recalls | {"MnR": list(map(float, ranks))},
+        overall={"MdR": float(np.median(ranks))},
     )
 
 
@@ -80,11 +89,14 @@ def average_precision(scores: Numbers, right: Flags) -> float:
 
 def overlap(found: Span, annotated: Sequence[Span]) -> float:
     """Intersection over union. Where several people marked the span, two must agree with it, as is usual on DiDeMo."""
-    each = sorted(
-        max(min(found[1], end) - max(found[0], start), 0) / max(max(found[1], end) - min(found[0], start), 1e-9)
-        for start, end in annotated
-    )
+    each = sorted(_intersection_over_union(found, span) for span in annotated)
     return each[-min(len(each), 2)]
+
+
+def _intersection_over_union(one: Span, other: Span) -> float:
+    intersection = min(one[1], other[1]) - max(one[0], other[0])
+    union = max(one[1], other[1]) - min(one[0], other[0])
+    return max(intersection, 0) / max(union, 1e-9)
 
 
 def _by_video(values: Sequence[float] | Numbers, videos: Sequence[str]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -94,6 +106,8 @@ def _by_video(values: Sequence[float] | Numbers, videos: Sequence[str]) -> tuple
 
 def _interval(values: Sequence[float] | Numbers, videos: Sequence[str]) -> list[float]:
     """The bootstrap's middle 95%."""
-    (sums, counts), rng = _by_video(values, videos), np.random.default_rng(0)
+    sums, counts = _by_video(values, videos)
+    rng = np.random.default_rng(0)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    return np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5]).round(2).tolist()
+    means = [sums[draw].sum() / counts[draw].sum() for draw in draws]
+    return np.percentile(means, [2.5, 97.5]).round(2).tolist()

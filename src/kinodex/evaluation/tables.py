@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -22,15 +23,21 @@ class Row:
     place: str
     """Its line and file, to begin a message with."""
     cells: dict[str, Any]
+    """By each column's name in lower case, with underscores between its words."""
     separator: str = ""
+
+    def text(self, column: str) -> str:
+        value = self.cells.get(column)
+        if isinstance(value, list | dict):
+            raise KinodexError(f"{self.place} has several values for {column}. Give one.")
+        return "" if value is None else str(value).strip()
 
 
 def read_rows(table: Path, required: Sequence[Sequence[str]]) -> list[Row]:
-    """`required` gives each column that must be there by its names. Case, spaces and hyphens in them do not count."""
+    """`required` gives each column that must be there by its names. Case and punctuation in them do not count."""
     text = read_text(table)
-    return list(
-        _json_rows(table, text, required) if text.lstrip().startswith("{") else _csv_rows(table, text, required)
-    )
+    read = _json_rows if text.lstrip().startswith("{") else _csv_rows
+    return list(read(table, text, required))
 
 
 def path_beside(folder: Path, name: str) -> str:
@@ -40,7 +47,9 @@ def path_beside(folder: Path, name: str) -> str:
 
 
 def _column(name: str) -> str:
-    return "_".join(name.lower().replace("-", " ").split()).strip("*:#_")
+    """`startTime`, `Start time` and `START-TIME:` are all `start_time`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def _absent(names: Sequence[str], required: Sequence[Sequence[str]]) -> list[str]:
@@ -49,47 +58,57 @@ def _absent(names: Sequence[str], required: Sequence[Sequence[str]]) -> list[str
 
 def _json_rows(table: Path, text: str, required: Sequence[Sequence[str]]) -> Iterator[Row]:
     for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            place = f"Line {number} of {table}"
-            try:
-                cells = {_column(name): value for name, value in json.loads(line).items()}
-            except (ValueError, AttributeError, RecursionError) as error:
-                raise KinodexError(f"{place} is not a JSON object. Write one on each line.") from error
-            if absent := _absent(list(cells), required):
-                raise KinodexError(f"{place} has no {' and no '.join(absent)}. Add it.")
-            yield Row(place, cells)
+        if not line.strip():
+            continue
+        place = f"Line {number} of {table}"
+        try:
+            cells = {_column(name): value for name, value in json.loads(line).items()}
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise KinodexError(f"{place} is not a JSON object. Write one on each line.") from error
+        absent = _absent(list(cells), required)
+        if absent:
+            raise KinodexError(f"{place} has no {' and no '.join(absent)}. Add it.")
+        yield Row(place, cells)
 
 
 def _csv_rows(table: Path, text: str, required: Sequence[Sequence[str]]) -> Iterator[Row]:
     lines = io.StringIO(text)
-    line, separator, names = _header(table, lines, required)
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
-        raise KinodexError(f"Line {line} of {table} has two columns named {twice}. Remove one.")
-    rows, header_line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), line
+    header_line, separator, names = _header(table, lines, required)
+    repeated = [name for name in names if name and names.count(name) > 1]
+    if repeated:
+        raise KinodexError(f"Line {header_line} of {table} has two columns named {repeated[0]}. Remove one.")
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line
     try:
         for row in rows:
-            place, line = f"Line {line + 1} of {table}", header_line + rows.line_num
+            place = f"Line {line + 1} of {table}"
+            line = header_line + rows.line_num
             if any(map(str.strip, row[len(names) :])):
                 raise KinodexError(
                     f"{place} has more cells than the header. Put quotes round values with {separator!r}."
                 )
-            if any(map(str.strip, row)) and list(map(_column, row)) != names:
-                yield Row(place, dict(zip(names, map(str.strip, row), strict=False)), separator)
+            repeats_header = list(map(_column, row)) == names
+            if any(map(str.strip, row)) and not repeats_header:
+                cells = dict(zip(names, map(str.strip, row), strict=False))
+                yield Row(place=place, cells=cells, separator=separator)
     except csv.Error as error:
         raise KinodexError(f"Line {line + 1} of {table} has a quote that is not closed, or a stray one.") from error
 
 
 def _header(table: Path, lines: io.StringIO, required: Sequence[Sequence[str]]) -> tuple[int, str, list[str]]:
     """It may lie below a title."""
-    nearest = 1, [spellings[0] for spellings in required]
+    nearest_line = 1
+    fewest_absent = _absent([], required)
     for number, line in enumerate(islice(iter(lines.readline, ""), _HEADER_WITHIN_LINES), 1):
         for separator in _SEPARATORS:
-            names = list(
-                map(_column, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
-            )
-            if not (absent := _absent(names, required)):
+            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+            names = list(map(_column, cells))
+            absent = _absent(names, required)
+            if not absent:
                 return number, separator, names
-            nearest = min(nearest, (number, absent), key=lambda found: len(found[1]))
+            if len(absent) < len(fewest_absent):
+                nearest_line = number
+                fewest_absent = absent
     raise KinodexError(
-        f"Line {nearest[0]} of {table} has no column named {' or '.join(nearest[1])}. Add it to the header."
+        f"Line {nearest_line} of {table} has no column named {' or '.join(fewest_absent)}. Add it to the header."
     )

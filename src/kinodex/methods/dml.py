@@ -62,7 +62,8 @@ def mine_triplets(videos: Tensor, pairs: Tensor, families: Tensor, at_least: int
     Each of `pairs` [count, 2] serves both ways round. A hard negative is of another of the `families` [count], yet
     nearer to the anchor than the positive is. Strong descriptors leave few, so the nearest `at_least` are taken too.
     """
-    triplets, hard = [], 0
+    triplets = []
+    hard = 0
     for block in torch.cat([pairs, pairs.flip(1)]).split(1024):
         anchors, positives = block.unbind(1)
         cosines = videos[anchors] @ videos.T
@@ -77,7 +78,9 @@ def mine_triplets(videos: Tensor, pairs: Tensor, families: Tensor, at_least: int
 
 def triplet_losses(anchors: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
     """The hinge on squared distances, for each row of three [batch, width]."""
-    return relu((anchors - positives).square().sum(dim=-1) - (anchors - negatives).square().sum(dim=-1) + MARGIN)
+    to_positive = (anchors - positives).square().sum(dim=-1)
+    to_negative = (anchors - negatives).square().sum(dim=-1)
+    return relu(to_positive - to_negative + MARGIN)
 
 
 def weight_penalty(network: Embedding) -> Tensor:

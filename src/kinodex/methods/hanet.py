@@ -1,5 +1,7 @@
 """HANet: hierarchical alignment of events, actions and entities (Wu et al., ACM MM 2021)."""
 
+from math import ceil
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, normalize, relu
@@ -7,11 +9,15 @@ from torch.nn.functional import binary_cross_entropy, normalize, relu
 from kinodex.methods.rescorer import EXCLUDED, Pairs, Rescorer, Tensors, masked
 from kinodex.methods.roles import MOST_VERBS, ROLES
 
-_LOCAL_ACTIONS, _LOCAL_ENTITIES = 10, 20
-_ACTION_REACH, _ENTITY_FRAMES = 2, 3
+_LOCAL_ACTIONS = 10
+_LOCAL_ENTITIES = 20
+_ACTION_REACH = 2
+_ENTITY_FRAMES = 3
 _POOLED_SHARE = 8
-_SHARPNESS, _MARGIN = 4.0, 0.2
-_CONCEPT_RANKING_WEIGHT, _CONCEPT_LABEL_WEIGHT = 0.1, 0.01
+_SHARPNESS = 4.0
+_MARGIN = 0.2
+_CONCEPT_RANKING_WEIGHT = 0.1
+_CONCEPT_LABEL_WEIGHT = 0.01
 _EPSILON = 1e-8
 
 
@@ -44,24 +50,35 @@ class HANet(Rescorer):
         window: int = 20,
     ) -> None:
         super().__init__()
-        self.individual, self.local, self.concepts, self.window = individual, local, concepts, window
-        self.kinds, self.levels_apart = [actions, entities], levels_apart
+        self.individual = individual
+        self.local = local
+        self.concepts = concepts
+        self.window = window
+        self.kinds = [actions, entities]
+        self.levels_apart = levels_apart
         # An encoder's vectors share most of their length. Left in, it makes every negative as hard as the hardest.
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(()))
         self.views = nn.ModuleList(nn.Sequential(nn.Linear(width, hidden), nn.Dropout(0.2)) for _ in range(3))
-        self.frame_attention, self.word_attention = nn.Linear(hidden, 1), nn.Linear(hidden, 1)
-        self.frame_heads = nn.ModuleList([ConceptHead(hidden, actions, 5), ConceptHead(hidden, entities, 1)])
-        self.word_heads = nn.ModuleList(ConceptHead(hidden, count, 1) for count in self.kinds)
+        self.frame_attention = nn.Linear(hidden, 1)
+        self.word_attention = nn.Linear(hidden, 1)
+        self.frame_heads = nn.ModuleList(
+            [ConceptHead(hidden, actions, kernel=5), ConceptHead(hidden, entities, kernel=1)]
+        )
+        self.word_heads = nn.ModuleList(ConceptHead(hidden, count, kernel=1) for count in self.kinds)
         self.excitations = nn.ModuleList(
             nn.Sequential(nn.Linear(hidden, 64, bias=False), nn.ReLU(), nn.Linear(64, hidden, bias=False), nn.Sigmoid())
             for _ in self.kinds
         )
-        self.embedding, self.dropout = nn.Embedding(words, word_width), nn.Dropout(0.2)
+        self.embedding = nn.Embedding(words, word_width)
+        self.dropout = nn.Dropout(0.2)
         self.directions = nn.ModuleList(nn.GRU(word_width, hidden, batch_first=True) for _ in range(2))
         for name, weight in self.directions.named_parameters():
             for gate in weight.data.chunk(3):
-                nn.init.orthogonal_(gate) if "weight" in name else nn.init.zeros_(gate)
+                if "weight" in name:
+                    nn.init.orthogonal_(gate)
+                else:
+                    nn.init.zeros_(gate)
         self.roles = nn.Parameter(torch.ones(len(ROLES), hidden) + 0.1 * torch.randn(len(ROLES), hidden))
         self.graph = GraphLayer(hidden)
 
@@ -74,34 +91,43 @@ class HANet(Rescorer):
             part * excite(part.sum(dim=1) / mask.sum(dim=1, keepdim=True))[:, None]
             for excite, part in zip(self.excitations, parts, strict=True)
         ]
-        actions = _around_peaks(_tracks(found[0], pooled[0], _LOCAL_ACTIONS, mask), mask) @ excited[0]
-        entities = _best_frames(_tracks(found[1], pooled[1], _LOCAL_ENTITIES, mask), mask) @ excited[1]
-        return _attended(event, self.frame_attention, mask), *parts, actions, entities, mask, torch.cat(pooled, dim=-1)
+        action_tracks = _tracks(found[0], pooled[0], _LOCAL_ACTIONS, mask)
+        actions = _around_peaks(action_tracks, mask) @ excited[0]
+        entity_tracks = _tracks(found[1], pooled[1], _LOCAL_ENTITIES, mask)
+        entities = _best_frames(entity_tracks, mask) @ excited[1]
+        whole = _attended(event, self.frame_attention, mask)
+        return whole, *parts, actions, entities, mask, torch.cat(pooled, dim=-1)
 
     def encode_queries(self, *given: Tensor) -> Tensors:
         """From `roles.graph_arrays`."""
         ids, mask, spans, roles, hears = given
-        embedded, place = self.dropout(self.embedding(ids)), torch.arange(int(ids.shape[1]), device=ids.device)
+        embedded = self.dropout(self.embedding(ids))
+        place = torch.arange(int(ids.shape[1]), device=ids.device)
         # Reverses each sentence within its own length, so that the backward pass never starts in padding.
         mirror = (place[:, None] + place == mask.sum(dim=1)[:, None, None] - 1).to(embedded.dtype)
-        words = (self.directions[0](embedded)[0] + mirror @ self.directions[1](mirror @ embedded)[0]) / 2
+        forwards, _ = self.directions[0](embedded)
+        backwards, _ = self.directions[1](mirror @ embedded)
+        words = (forwards + mirror @ backwards) / 2
         present = spans.amax(dim=-1)
         parts = masked(words[:, None], spans[..., None]).amax(dim=2) * present[..., None]
         sentence = _attended(words, self.word_attention, mask)[:, None]
-        nodes = self.graph(torch.cat([sentence, parts * nn.functional.embedding(roles, self.roles)], dim=1), hears)
+        in_role = parts * nn.functional.embedding(roles, self.roles)
+        nodes = self.graph(torch.cat([sentence, in_role], dim=1), hears)
         concepts = [strongest_mean(head(words * mask[..., None], mask), mask) for head in self.word_heads]
         return nodes[:, 0], parts, nodes[:, 1:], present, torch.cat(concepts, dim=-1)
 
     def match(self, queries: Tensors, windows: Tensors) -> Tensor:
-        levels = self._levels(queries, windows)
-        views = torch.cat([levels, self._overlap(queries, windows)[None]]) if self.concepts else levels
-        return (views if self.levels_apart else views.mean(dim=0, keepdim=True)).permute(1, 2, 0)
+        views = self._levels(queries, windows)
+        if self.concepts:
+            views = torch.cat([views, self._overlap(queries, windows)[None]])
+        if not self.levels_apart:
+            views = views.mean(dim=0, keepdim=True)
+        return views.permute(1, 2, 0)
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         """The labels are each caption's concepts, and ones for those that no other caption of its video has alone."""
-        total = torch.stack(
-            [hardest_negative_loss(level, pairs.also_right) for level in self._levels(queries, windows)]
-        ).sum()
+        levels = self._levels(queries, windows)
+        total = torch.stack([hardest_negative_loss(level, pairs.also_right) for level in levels]).sum()
         if self.concepts:
             total += _CONCEPT_RANKING_WEIGHT * hardest_negative_loss(self._overlap(queries, windows), pairs.also_right)
         if self.concepts or self.local:
@@ -144,19 +170,21 @@ def align(phrases: Tensor, present: Tensor, parts: Tensor, mask: Tensor) -> Tens
 
 def jaccard(said: Tensor, shown: Tensor) -> Tensor:
     """[queries, concepts] and [windows, concepts] to [queries, windows]."""
-    return torch.minimum(said[:, None], shown).sum(dim=-1) / (
-        torch.maximum(said[:, None], shown).sum(dim=-1) + _EPSILON
-    )
+    intersection = torch.minimum(said[:, None], shown).sum(dim=-1)
+    union = torch.maximum(said[:, None], shown).sum(dim=-1)
+    return intersection / (union + _EPSILON)
 
 
 def hardest_negative_loss(scores: Tensor, also_right: Tensor) -> Tensor:
-    others = scores.masked_fill(also_right | torch.eye(len(scores), dtype=torch.bool, device=scores.device), EXCLUDED)
-    return torch.stack([relu(_MARGIN + others.amax(dim=axis) - scores.diagonal()) for axis in (0, 1)]).sum(dim=0).mean()
+    right = also_right | torch.eye(len(scores), dtype=torch.bool, device=scores.device)
+    negatives = scores.masked_fill(right, EXCLUDED)
+    hinges = [relu(_MARGIN + negatives.amax(dim=axis) - scores.diagonal()) for axis in (0, 1)]
+    return torch.stack(hinges).sum(dim=0).mean()
 
 
 def strongest_mean(found: Tensor, mask: Tensor) -> Tensor:
     """For each concept of [batch, steps, concepts], the mean of its best eighth of the real steps."""
-    most = -(-int(found.shape[1]) // _POOLED_SHARE)
+    most = ceil(int(found.shape[1]) / _POOLED_SHARE)
     best = (found * mask[..., None]).topk(most, dim=1).values
     taken = (torch.arange(most, device=mask.device) * _POOLED_SHARE < mask.sum(dim=1, keepdim=True)).to(found.dtype)
     return (best * taken[..., None]).sum(dim=1) / taken.sum(dim=1, keepdim=True)
@@ -167,7 +195,8 @@ class ConceptHead(nn.Module):
 
     def __init__(self, hidden: int, concepts: int, kernel: int) -> None:
         super().__init__()
-        self.convolution, self.norm = nn.Conv1d(hidden, concepts, kernel, padding=kernel // 2), nn.BatchNorm1d(concepts)
+        self.convolution = nn.Conv1d(hidden, concepts, kernel, padding=kernel // 2)
+        self.norm = nn.BatchNorm1d(concepts)
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
         logits = self.convolution(steps.transpose(1, 2)).float()
@@ -181,13 +210,15 @@ class ConceptHead(nn.Module):
 class GraphLayer(nn.Module):
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.queries, self.keys = nn.Linear(hidden, hidden // 2), nn.Linear(hidden, hidden // 2)
+        self.queries = nn.Linear(hidden, hidden // 2)
+        self.keys = nn.Linear(hidden, hidden // 2)
         self.message = nn.Sequential(nn.Linear(hidden, hidden, bias=False), nn.Dropout(0.5))
         self.norm = nn.LayerNorm(hidden)
 
     def forward(self, nodes: Tensor, hears: Tensor) -> Tensor:
         logits = self.queries(nodes) @ self.keys(nodes).transpose(1, 2) / self.keys.out_features**0.5
-        return self.norm(nodes + self.message((masked(logits, hears).softmax(dim=-1) * hears) @ nodes))
+        attention = masked(logits, hears).softmax(dim=-1) * hears
+        return self.norm(nodes + self.message(attention @ nodes))
 
 
 def _attended(steps: Tensor, attention: nn.Module, mask: Tensor) -> Tensor:
@@ -197,9 +228,8 @@ def _attended(steps: Tensor, attention: nn.Module, mask: Tensor) -> Tensor:
 def _tracks(found: Tensor, pooled: Tensor, count: int, mask: Tensor) -> Tensor:
     """How each of a window's strongest concepts scores over its frames: [windows, count, frames]."""
     strongest = pooled.topk(min(count, int(pooled.shape[1])), dim=1).indices
-    return masked(
-        found.transpose(1, 2).gather(1, strongest[..., None].expand(-1, -1, int(mask.shape[1]))), mask[:, None]
-    )
+    rows = strongest[..., None].expand(-1, -1, int(mask.shape[1]))
+    return masked(found.transpose(1, 2).gather(1, rows), mask[:, None])
 
 
 def _around_peaks(tracks: Tensor, mask: Tensor) -> Tensor:

@@ -9,7 +9,9 @@ from torch.nn.functional import normalize, relu, scaled_dot_product_attention
 
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors, contrastive_loss, masked
 
-_HEADS, _DROPOUT, _LARGEST_SCALE = 8, 0.1, 100.0
+_HEADS = 8
+_DROPOUT = 0.1
+_LARGEST_SCALE = 100.0
 
 
 class NarVid(Rescorer):
@@ -32,12 +34,19 @@ class NarVid(Rescorer):
     ) -> None:
         """In the paper's letters, `nucleus` is p, and the three `hard_` settings are alpha, lambda and eta."""
         super().__init__()
-        self.reads_captions, self.window = narration, window
-        self.nucleus, self.fine_share, self.temperature = nucleus, fine_share, temperature
-        self.hard_weight, self.hard_spread, self.hard_margin = hard_weight, hard_spread, hard_margin
-        views = range(1 + narration)
+        self.reads_captions = narration
+        self.window = window
+        self.nucleus = nucleus
+        self.fine_share = fine_share
+        self.temperature = temperature
+        self.hard_weight = hard_weight
+        self.hard_spread = hard_spread
+        self.hard_margin = hard_margin
+        views = range(2 if narration else 1)
         self.co_attention = nn.ModuleList(CoAttention(width) for _ in views if co_attention and narration)
-        self.temporal = nn.ModuleList(Temporal(width, temporal_layers, window) for _ in views if temporal_layers)
+        self.temporal = nn.ModuleList(
+            Temporal(width, layers=temporal_layers, window=window) for _ in views if temporal_layers
+        )
         # SigLIP's head was trained on one position only, so the other tokens need a projection of their own.
         self.words = nn.Linear(width, width)
         nn.init.eye_(self.words.weight)
@@ -46,8 +55,9 @@ class NarVid(Rescorer):
         self.log_scale = nn.Parameter(torch.tensor(log(_LARGEST_SCALE)))
 
     def encode_windows(self, frames: Tensor, captions: Tensor, mask: Tensor) -> Tensors:
+        views = [frames, captions] if self.reads_captions else [frames]
         # Stored vectors have unit length, and layers expect components of about 1.
-        views = [view * int(view.shape[-1]) ** 0.5 for view in (frames, captions)[: 1 + self.reads_captions]]
+        views = [view * int(view.shape[-1]) ** 0.5 for view in views]
         if self.co_attention:
             views = [layer(*pair, mask) for layer, pair in zip(self.co_attention, (views, views[::-1]), strict=True)]
         if self.temporal:
@@ -60,14 +70,16 @@ class NarVid(Rescorer):
         return sentences, normalize(self.words(tokens), dim=-1), importance, mask
 
     def match(self, queries: Tensors, windows: Tensors) -> Tensor:
-        (sentences, words, importance, word_mask), (*views, mask) = queries, windows
+        sentences, words, importance, word_mask = queries
+        *views, mask = windows
         scores = []
         for view in views:
             cosines = torch.einsum("qd,wkd->qwk", sentences, view)
             weights = masked(cosines / self.temperature, mask).softmax(dim=-1)
             kept = (nucleus_of(weights, self.nucleus) if self.nucleus else torch.ones_like(weights)) * mask
             weights = normalize(weights * kept, p=1, dim=-1)
-            lengths = (torch.einsum("qwk,wkj->qwj", weights, view @ view.transpose(1, 2)) * weights).sum(dim=-1).sqrt()
+            gram = view @ view.transpose(1, 2)
+            lengths = (torch.einsum("qwk,wkj->qwj", weights, gram) * weights).sum(dim=-1).sqrt()
             score = (weights * cosines).sum(dim=-1) / lengths
             if self.fine_share:
                 pairs = torch.einsum("qld,wkd->qwlk", words, view)
@@ -78,21 +90,24 @@ class NarVid(Rescorer):
         return torch.stack(scores, dim=-1)
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
-        views, scale = self.match(queries, windows).permute(2, 0, 1), self.log_scale.exp().clamp(max=_LARGEST_SCALE)
+        views = self.match(queries, windows).permute(2, 0, 1)
+        scale = self.log_scale.exp().clamp(max=_LARGEST_SCALE)
         total = torch.stack([contrastive_loss(scale * view, pairs.also_right) for view in views]).sum()
         for scores in (views, views.transpose(1, 2)):
-            total += (
-                self.hard_weight * hard_negative_loss(scores, pairs.also_right, self.hard_spread, self.hard_margin) / 2
-            )
+            hard = hard_negative_loss(scores, pairs.also_right, self.hard_spread, self.hard_margin)
+            total += self.hard_weight * hard / 2
         return total
 
 
 def nucleus_of(weights: Tensor, share: float) -> Tensor:
     """Ones for the largest of [..., frames] that add up to `share` at most, and always for the very largest."""
     order = torch.arange(int(weights.shape[-1]), device=weights.device)
-    own, other = weights[..., :, None], weights[..., None, :]
+    own = weights[..., :, None]
+    other = weights[..., None, :]
     ahead = ((other > own) | ((other == own) & (order < order[:, None]))).to(weights.dtype)
-    return ((weights + (ahead * other).sum(dim=-1) <= share) | (ahead.sum(dim=-1) == 0)).to(weights.dtype)
+    within_share = weights + (ahead * other).sum(dim=-1) <= share
+    is_largest = ahead.sum(dim=-1) == 0
+    return (within_share | is_largest).to(weights.dtype)
 
 
 def hard_negative_loss(views: Tensor, also_right: Tensor, spread: float, margin: float) -> Tensor:
@@ -108,12 +123,13 @@ class Attention(nn.Module):
     def __init__(self, width: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.dropout = dropout
-        self.queries, self.keys_and_values = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.queries = nn.Linear(width, width)
+        self.keys_and_values = nn.Linear(width, 2 * width)
         self.out = _silent(nn.Linear(width, width))
 
     def forward(self, asking: Tensor, asked: Tensor, mask: Tensor) -> Tensor:
-        parts = _on_real(self.queries, asking, mask), *_on_real(self.keys_and_values, asked, mask).chunk(2, dim=-1)
-        queries, keys, values = (part.reshape(*part.shape[:2], _HEADS, -1).transpose(1, 2) for part in parts)
+        queries = _by_head(_on_real(self.queries, asking, mask))
+        keys, values = map(_by_head, _on_real(self.keys_and_values, asked, mask).chunk(2, dim=-1))
         bias = masked(torch.zeros_like(mask), mask)[:, None, None].to(queries.dtype)
         mixed = scaled_dot_product_attention(queries, keys, values, bias, self.dropout * self.training)
         return _on_real(self.out, mixed.transpose(1, 2).flatten(2), mask)
@@ -124,7 +140,8 @@ class CoAttention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.attention, self.norms = Attention(width, _DROPOUT), nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+        self.attention = Attention(width, _DROPOUT)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.mlp = nn.Sequential(
             nn.Linear(width, width), nn.GELU(), _silent(nn.Linear(width, width)), nn.Dropout(_DROPOUT)
         )
@@ -156,6 +173,10 @@ class Temporal(nn.Module):
             hidden = hidden + attention(normed, normed, mask)
             hidden = hidden + _on_real(mlp, hidden, mask)
         return view + hidden
+
+
+def _by_head(frames: Tensor) -> Tensor:
+    return frames.reshape(*frames.shape[:2], _HEADS, -1).transpose(1, 2)
 
 
 def _silent(layer: nn.Linear) -> nn.Linear:

@@ -1,4 +1,4 @@
-"""The contract for a trained rescorer, which NarVid, HANet and a researcher's own method all keep."""
+"""The contract for a trained rescorer. `tests/test_rescorer_contract.py` holds each implementation to it."""
 
 from importlib import import_module
 from typing import ClassVar, NamedTuple
@@ -30,11 +30,11 @@ class Rescorer(nn.Module):
     """Scores a query against windows of frames. Search adds a fitted multiple of each score to its own.
 
     A subclass takes `width`, then its settings as keywords with defaults. Each of the three steps is traced for export,
-    so none may branch on the values of its tensors. Masks are 1 for what is real and 0 for padding.
+    so none may branch on the values of its tensors. Masks are 1 for what is real, and 0 for padding, which is zeros.
     """
 
     window: int = 12
-    """The most frames in a window. A longer one is thinned evenly."""
+    """The most frames in a window. A longer one is sampled evenly."""
     reads_captions: bool = False
     judged_alone: ClassVar[bool] = False
     """Whether checkpoints are chosen by its own recall, rather than by what it adds to search."""
@@ -52,12 +52,14 @@ class Rescorer(nn.Module):
         raise NotImplementedError
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
-        return contrastive_loss(_SCALE * (pairs.untrained + self.match(queries, windows).sum(dim=-1)), pairs.also_right)
+        scores = pairs.untrained + self.match(queries, windows).sum(dim=-1)
+        return contrastive_loss(_SCALE * scores, pairs.also_right)
 
 
 def contrastive_loss(logits: Tensor, also_right: Tensor) -> Tensor:
     """Cross-entropy over rows and over columns of [batch, batch], with the right answers on the diagonal."""
-    logits, right = logits.float().masked_fill(also_right, EXCLUDED), torch.arange(len(logits), device=logits.device)
+    logits = logits.float().masked_fill(also_right, EXCLUDED)
+    right = torch.arange(len(logits), device=logits.device)
     return (cross_entropy(logits, right) + cross_entropy(logits.T, right)) / 2
 
 
@@ -66,13 +68,13 @@ def masked(scores: Tensor, mask: Tensor) -> Tensor:
     return scores * mask + EXCLUDED * (1 - mask)
 
 
-def load_class(method: str) -> type:
+def rescorer_class(method: str) -> type[Rescorer]:
     """From a built-in name, or `module:Class`."""
     module, _, name = _BUILT_IN.get(method, method).partition(":")
     try:
         found = getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise KinodexError(f"Cannot load {method}: {error}. Install its module, or put it on PYTHONPATH.") from error
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+    if not (isinstance(found, type) and issubclass(found, Rescorer)):
         raise KinodexError(f"{method} is not a method. Derive it from kinodex.Rescorer.")
     return found

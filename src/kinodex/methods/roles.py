@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_WORDS, MOST_VERBS, MOST_ARGUMENTS = 30, 4, 6
+MOST_WORDS = 30
+MOST_VERBS = 4
+MOST_ARGUMENTS = 6
 _MODIFIERS = "LOC MNR TMP DIR ADV PRP PRD COM MOD".split()
 ROLES = ["V", *(f"ARG{number}" for number in range(5)), "NOUN", *(f"ARGM-{kind}" for kind in _MODIFIERS)]
 UNKNOWN_WORD = 0
@@ -42,44 +44,51 @@ _BY_PREPOSITION = {
 }
 
 
-class Node(NamedTuple):
+class Phrase(NamedTuple):
     role: str
     words: tuple[int, ...]
 
 
-class Graph(NamedTuple):
-    verbs: list[Node]
-    arguments: list[Node]
+class RoleGraph(NamedTuple):
+    verbs: list[Phrase]
+    arguments: list[Phrase]
     links: list[tuple[int, int]]
     """Pairs of a verb and one of its arguments."""
 
 
-def role_graph(sentence: Any) -> Graph:
+def role_graph(sentence: Any) -> RoleGraph:
     """From spaCy's dependencies. Where they give no verb an argument, noun chunks and bare verbs serve."""
     tagged = [
         word for word in sentence[:MOST_WORDS] if word.pos_ == "VERB" or (word.pos_, word.dep_) == ("AUX", "ROOT")
     ]
-    graph = Graph([], [], [])
+    graph = RoleGraph(verbs=[], arguments=[], links=[])
     for verb in tagged:
-        arguments = [node for node in _arguments(verb) if node.words]
-        if arguments and len(graph.verbs) < MOST_VERBS:
-            for node in arguments:
-                if node not in graph.arguments and len(graph.arguments) < MOST_ARGUMENTS:
-                    graph.arguments.append(node)
-                if node in graph.arguments:
-                    graph.links.append((len(graph.verbs), graph.arguments.index(node)))
-            graph.verbs.append(Node("V", (verb.i,)))
+        arguments = [phrase for phrase in _arguments(verb) if phrase.words]
+        if not arguments or len(graph.verbs) == MOST_VERBS:
+            continue
+        for phrase in arguments:
+            if phrase not in graph.arguments and len(graph.arguments) < MOST_ARGUMENTS:
+                graph.arguments.append(phrase)
+            if phrase in graph.arguments:
+                graph.links.append((len(graph.verbs), graph.arguments.index(phrase)))
+        graph.verbs.append(Phrase("V", (verb.i,)))
     if graph.verbs:
         return graph
     chunks = list(sentence.noun_chunks) or [[word] for word in sentence if word.pos_ in ("NOUN", "PROPN")]
-    nouns = [node for chunk in chunks if (node := _node("NOUN", chunk)).words]
-    return Graph([Node("V", (verb.i,)) for verb in tagged[:MOST_VERBS]], nouns[:MOST_ARGUMENTS], [])
+    nouns = [_phrase("NOUN", chunk) for chunk in chunks]
+    return RoleGraph(
+        verbs=[Phrase("V", (verb.i,)) for verb in tagged[:MOST_VERBS]],
+        arguments=[noun for noun in nouns if noun.words][:MOST_ARGUMENTS],
+        links=[],
+    )
 
 
 def concepts_in(sentence: Any) -> tuple[set[str], set[str]]:
     """The lemmas of its verbs, and of its nouns."""
     words = [word for word in sentence if word.is_alpha and not word.is_stop]
-    return {w.lemma_ for w in words if w.pos_ == "VERB"}, {w.lemma_ for w in words if w.pos_ in ("NOUN", "PROPN")}
+    verbs = {word.lemma_ for word in words if word.pos_ == "VERB"}
+    nouns = {word.lemma_ for word in words if word.pos_ in ("NOUN", "PROPN")}
+    return verbs, nouns
 
 
 def graph_arrays(sentence: Any, vocabulary: Mapping[str, int]) -> list[NDArray[Any]]:
@@ -87,35 +96,41 @@ def graph_arrays(sentence: Any, vocabulary: Mapping[str, int]) -> list[NDArray[A
 
     Four verbs come before six arguments, and in the last array the sentence comes before them all.
     """
-    graph, parts = role_graph(sentence), MOST_VERBS + MOST_ARGUMENTS
+    graph = role_graph(sentence)
     known = [vocabulary.get(word.text, UNKNOWN_WORD) for word in sentence[:MOST_WORDS]] or [UNKNOWN_WORD]
-    ids, roles = np.zeros(MOST_WORDS, np.int64), np.zeros(parts, np.int64)
+    ids = np.zeros(MOST_WORDS, np.int64)
     ids[: len(known)] = known
-    spans, hears = np.zeros((parts, MOST_WORDS), np.float32), np.zeros((parts + 1, parts + 1), np.float32)
-    for place, node in [*enumerate(graph.verbs), *enumerate(graph.arguments, MOST_VERBS)]:
-        spans[place, list(node.words)], roles[place] = 1, ROLES.index(node.role)
+    mask = (np.arange(MOST_WORDS) < len(known)).astype(np.float32)
+    parts = MOST_VERBS + MOST_ARGUMENTS
+    spans = np.zeros((parts, MOST_WORDS), np.float32)
+    roles = np.zeros(parts, np.int64)
+    for place, phrase in [*enumerate(graph.verbs), *enumerate(graph.arguments, MOST_VERBS)]:
+        spans[place, list(phrase.words)] = 1
+        roles[place] = ROLES.index(phrase.role)
+    hears = np.zeros((parts + 1, parts + 1), np.float32)
     hears[1 : 1 + len(graph.verbs), 0] = 1
     for verb, argument in graph.links:
-        hears[1 + verb, 1 + MOST_VERBS + argument] = hears[1 + MOST_VERBS + argument, 1 + verb] = 1
-    return [ids, (np.arange(MOST_WORDS) < len(known)).astype(np.float32), spans, roles, hears]
+        hears[1 + verb, 1 + MOST_VERBS + argument] = 1
+        hears[1 + MOST_VERBS + argument, 1 + verb] = 1
+    return [ids, mask, spans, roles, hears]
 
 
-def _arguments(verb: Any) -> Iterator[Node]:
+def _arguments(verb: Any) -> Iterator[Phrase]:
     for child in verb.children:
         if child.dep_ == "prep":
-            yield _node(_BY_PREPOSITION.get(child.text, "ARGM-LOC"), child.subtree)
+            yield _phrase(_BY_PREPOSITION.get(child.text, "ARGM-LOC"), child.subtree)
         elif child.tag_ == "MD":
-            yield _node("ARGM-MOD", [child])
+            yield _phrase("ARGM-MOD", [child])
         elif child.dep_ in _BY_DEPENDENCY:
-            yield _node(_BY_DEPENDENCY[child.dep_], child.subtree)
+            yield _phrase(_BY_DEPENDENCY[child.dep_], child.subtree)
     if not any(child.dep_.startswith("nsubj") for child in verb.children):
         if verb.dep_ in ("acl", "relcl", "amod"):
             # "A man riding a horse", and "a horse ridden by a man".
             noun = [word for word in verb.head.subtree if word.i <= verb.head.i and word != verb]
-            yield _node("ARG1" if verb.tag_ == "VBN" else "ARG0", noun)
+            yield _phrase("ARG1" if verb.tag_ == "VBN" else "ARG0", noun)
         elif verb.dep_ in ("conj", "xcomp", "advcl"):
-            yield from (node for node in _arguments(verb.head) if node.role == "ARG0")
+            yield from (phrase for phrase in _arguments(verb.head) if phrase.role == "ARG0")
 
 
-def _node(role: str, words: Any) -> Node:
-    return Node(role, tuple(word.i for word in words if word.i < MOST_WORDS))
+def _phrase(role: str, words: Any) -> Phrase:
+    return Phrase(role, tuple(word.i for word in words if word.i < MOST_WORDS))

@@ -30,3 +30,15 @@ def query_weighted(cosines: Floats, penalties: Floats, gram: Floats, members: ND
     weights = members * np.exp((cosines - cosines.max(axis=-1, keepdims=True)) / TEMPERATURE)[..., None, :]
     pooled_length = np.sqrt(((weights @ gram) * weights).sum(axis=-1))
     return (weights * (cosines - penalties)[..., None, :]).sum(axis=-1) / np.maximum(pooled_length, 1e-30)
+
+
+def shortlist_gains(residuals: Floats) -> Floats:
+    """What each of a shortlist [..., candidates] gains from a rescorer. None loses, so all stay ahead of the rest.
+
+    A candidate that could not be rescored has NaN. It gains what the others do on average, so that being narrated is
+    neither a help nor a handicap.
+    """
+    rescored = ~np.isnan(residuals)
+    mean = np.nansum(residuals, axis=-1, keepdims=True) / rescored.sum(axis=-1, keepdims=True).clip(min=1)
+    filled = np.where(rescored, residuals, mean).astype(residuals.dtype)
+    return filled - filled.min(axis=-1, keepdims=True)

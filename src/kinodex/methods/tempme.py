@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from kinodex.methods.merging import match
+from kinodex.methods.bipartite_matching import match
 
 _NO_MASS = 1e-9
 
@@ -46,8 +46,15 @@ def paper_schedule(tokens: int, depth: int) -> Schedule:
     """That of B/32 for a tower with few tokens a frame, and of B/16 otherwise, moved to the tower's last layers."""
     groups = (2, 2, 3) if depth > 3 else (12,)
     last = max(depth - 1, len(groups))
-    removed, cross_keep, intra_keep = (tokens // 25, 0.7, 0.9) if tokens < 100 else (tokens // 19, 0.6, 0.8)
-    return Schedule(12, removed, groups, tuple(range(last - len(groups), last)), cross_keep, intra_keep)
+    few = tokens < 100
+    return Schedule(
+        frames=12,
+        removed=tokens // 25 if few else tokens // 19,
+        groups=groups,
+        joining_layers=tuple(range(last - len(groups), last)),
+        cross_keep=0.7 if few else 0.6,
+        intra_keep=0.9 if few else 0.8,
+    )
 
 
 class TempMe(nn.Module):
@@ -55,7 +62,8 @@ class TempMe(nn.Module):
 
     def __init__(self, schedule: Schedule, width: int, class_tokens: int) -> None:
         super().__init__()
-        self.schedule, self.class_tokens = schedule, class_tokens
+        self.schedule = schedule
+        self.class_tokens = class_tokens
         clips = list(accumulate(schedule.groups, floordiv, initial=schedule.frames))[:-1]
         self.positions = nn.ParameterList(torch.zeros(count, width) for count in clips)
 
@@ -64,17 +72,22 @@ class TempMe(nn.Module):
 
         A mass [clips, tokens, frames of a clip] is how many patches of each frame have gone into a token.
         """
-        schedule, classes, joined = self.schedule, self.class_tokens, False
-        joins = dict(zip(schedule.joining_layers, zip(schedule.groups, self.positions, strict=True), strict=True))
+        schedule = self.schedule
+        classes = self.class_tokens
+        joined = False
         masses = torch.ones_like(tokens[..., :1])
         for depth, layer in enumerate(layers):
-            if depth in joins:
-                tokens, masses = _join(tokens, masses, classes, *joins[depth], schedule.cross_keep)
-                classes, joined = classes * joins[depth][0], True
-            attended, keys = _attend(layer, tokens, self._attention_bias(masses))
+            if depth in schedule.joining_layers:
+                join = schedule.joining_layers.index(depth)
+                group = schedule.groups[join]
+                tokens, masses = _join(tokens, masses, classes, group, self.positions[join], schedule.cross_keep)
+                classes *= group
+                joined = True
+            attended, keys = attend(layer, tokens, self._attention_bias(masses))
             count = int(tokens.shape[1])
-            removed = _floor(count * (1 - schedule.intra_keep)) if joined else schedule.removed
-            tokens, masses = _merge(tokens + attended, masses, keys, min(removed, (count - classes) // 2), classes)
+            wanted = _floor(count * (1 - schedule.intra_keep)) if joined else schedule.removed
+            removed = min(wanted, (count - classes) // 2)
+            tokens, masses = _merge(tokens + attended, masses, keys, removed, classes)
             tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
         return tokens, masses
 
@@ -88,30 +101,41 @@ class TempMe(nn.Module):
 
 def pool_each_frame(head: Any, tokens: Tensor, masses: Tensor) -> Tensor:
     """SigLIP's pooling head once for each frame, over that frame's share of the tokens: [clips, frames, width]."""
-    attention, (clips, _, width), frames = head.attention, map(int, tokens.shape), int(masses.shape[-1])
-    weights, biases = (
-        attention.in_proj_weight.view(3, attention.num_heads, -1, width),
-        attention.in_proj_bias.view(3, -1),
-    )
-    probe = (weights[0] @ head.probe.flatten() + biases[0].view(attention.num_heads, -1)) / weights.shape[2] ** 0.5
-    # There is one probe, so it is carried back through the keys' weights, and the values are projected once pooled.
-    logits = tokens @ (probe[:, None] @ weights[1])[:, 0].T
-    shares = (logits.transpose(1, 2)[:, :, None] + masses.clamp(min=_NO_MASS).log().transpose(1, 2)[:, None]).softmax(
-        -1
-    )
-    values = (shares @ tokens[:, None]) @ weights[2].transpose(1, 2)
-    pooled = attention.out_proj(values.transpose(1, 2).reshape(clips, frames, width) + biases[2])
+    clips, _, width = map(int, tokens.shape)
+    weights, biases = _projections(head.attention)
+    # The values are projected once they are pooled.
+    values = (pooling_attention(head, tokens, masses) @ tokens[:, None]) @ weights[2].transpose(1, 2)
+    values = values.transpose(1, 2).reshape(clips, int(masses.shape[-1]), width)
+    pooled = head.attention.out_proj(values + biases[2].flatten())
     return pooled + head.mlp(head.layernorm(pooled))
 
 
-def _attend(layer: Any, tokens: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+def pooling_attention(head: Any, tokens: Tensor, masses: Tensor) -> Tensor:
+    """What that head draws from each token: [clips, heads, frames, tokens]."""
+    weights, biases = _projections(head.attention)
+    probe = (weights[0] @ head.probe.flatten() + biases[0]) / weights.shape[2] ** 0.5
+    # There is one probe, so it is carried back through the keys' weights.
+    logits = tokens @ (probe[:, None] @ weights[1])[:, 0].T
+    log_masses = masses.clamp(min=_NO_MASS).log()
+    return (logits.transpose(1, 2)[:, :, None] + log_masses.transpose(1, 2)[:, None]).softmax(-1)
+
+
+def _projections(attention: Any) -> tuple[Tensor, Tensor]:
+    """Weights [3, heads, head width, width] and biases [3, heads, head width] of queries, keys and values."""
+    weights = attention.in_proj_weight.view(3, attention.num_heads, -1, attention.embed_dim)
+    return weights, attention.in_proj_bias.view(3, attention.num_heads, -1)
+
+
+def attend(layer: Any, tokens: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
     """The attention's output, and its keys averaged over the heads."""
-    attention, normed, (clips, count, width) = layer.self_attn, layer.layer_norm1(tokens), map(int, tokens.shape)
+    attention = layer.self_attn
+    normed = layer.layer_norm1(tokens)
+    clips, count, width = map(int, tokens.shape)
     queries, keys, values = (
         project(normed).view(clips, count, -1, attention.head_dim).transpose(1, 2)
         for project in (attention.q_proj, attention.k_proj, attention.v_proj)
     )
-    mixed = scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
+    mixed = scaled_dot_product_attention(queries, keys, values, None if bias is None else bias.to(queries.dtype))
     return attention.out_proj(mixed.transpose(1, 2).reshape(clips, count, width)), keys.mean(dim=1)
 
 
@@ -119,7 +143,8 @@ def _join(
     tokens: Tensor, masses: Tensor, classes: int, group: int, positions: Tensor, keep: float
 ) -> tuple[Tensor, Tensor]:
     """Join each `group` of clips, with all their class tokens first, and merge across them."""
-    (clips, count, width), frames = map(int, tokens.shape), int(masses.shape[-1])
+    clips, count, width = map(int, tokens.shape)
+    frames = int(masses.shape[-1])
 
     def joined(values: Tensor) -> Tensor:
         grouped = values.reshape(clips // group, group, count, -1)
@@ -137,7 +162,8 @@ def _merge(tokens: Tensor, masses: Tensor, metric: Tensor, removed: int, classes
     if removed <= 0:
         return tokens, masses
     matching = match(metric, removed, classes)
-    totals, masses = matching.add_up(tokens * masses.sum(dim=-1, keepdim=True)), matching.add_up(masses)
+    totals = matching.add_up(tokens * masses.sum(dim=-1, keepdim=True))
+    masses = matching.add_up(masses)
     return totals / masses.sum(dim=-1, keepdim=True), masses
 
 

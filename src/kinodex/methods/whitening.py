@@ -14,7 +14,8 @@ from kinodex.arrays import Floats
 # Directions weaker than this share of the mean variance are mostly noise, and are not blown up.
 _RIDGE = 1.0
 _PRIOR_ROWS = 16
-_COMMON_VARIANCES, _SHARPENING_POWER = 4.0, 0.25
+_COMMON_VARIANCES = 4.0
+_SHARPENING_POWER = 0.25
 
 
 @dataclass(frozen=True)

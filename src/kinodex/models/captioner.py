@@ -17,7 +17,7 @@ from kinodex.errors import KinodexError
 from kinodex.media.types import Framing
 from kinodex.models import PROMPTS, cache, checkpoints
 from kinodex.models.card import CARD_FILE, PICTURE_GRAPH
-from kinodex.models.dual_encoder import gpu, networks
+from kinodex.models.dual_encoder import gpu, graphs
 from kinodex.models.dual_encoder.layout import read_weights
 from kinodex.models.openvino import cpu, precision
 from kinodex.models.openvino.layers import Layers
@@ -47,47 +47,58 @@ class Captioner:
         if checkpoints.model_type(checkpoint) in _EXPORTED_TYPES:
             # A thumbnail has no detail for tiles to show.
             pictures = self._processor.image_processor
-            pictures.do_image_splitting, pictures.size = False, pictures.max_image_size
+            pictures.do_image_splitting = False
+            pictures.size = pictures.max_image_size
             if self._device == "cpu":
-                self._model.model.vision_model = _ExportedEyes(cache.prepare(name, "captioner"))
+                self._model.model.vision_model = _ExportedTower(cache.PreparedModel(name, "captioner"))
         words, self._most_tokens, self._sentences = PROMPTS[prompt]
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}
         self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True).rstrip(" ") + _OPENING
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[Image.Image]) -> list[str]:
-        given = self._processor(text=[self._prompt] * len(images), images=[[i] for i in images], return_tensors="pt")
+        prompts = [self._prompt] * len(images)
+        given = self._processor(text=prompts, images=[[image] for image in images], return_tensors="pt")
         given = given.to(self._device, self._model.dtype)
         written = self._model.generate(**given, max_new_tokens=self._most_tokens, do_sample=False)
-        texts = self._processor.batch_decode(written[:, given["input_ids"].shape[1] :], skip_special_tokens=True)
-        return [" ".join(re.split(r"(?<=[.!?]) ", " ".join(text.split()))[: self._sentences]) for text in texts]
+        prompt_length = given["input_ids"].shape[1]
+        texts = self._processor.batch_decode(written[:, prompt_length:], skip_special_tokens=True)
+        return [self._first_sentences(text) for text in texts]
+
+    def _first_sentences(self, text: str) -> str:
+        sentences = re.split(r"(?<=[.!?]) ", " ".join(text.split()))
+        return " ".join(sentences[: self._sentences])
 
 
 def export(checkpoint: Path, folder: Path) -> None:
-    tower = Layers(read_weights(checkpoint), AutoConfig.from_pretrained(checkpoint).vision_config, "model.vision_model")
-    pictures = AutoProcessor.from_pretrained(checkpoint).image_processor
-    views = precision.picture_inputs(Framing(tower.config.image_size, False, int(pictures.resample)))
-    calibration, check = (
-        [
-            [pictures(view, do_image_splitting=False, size=pictures.max_image_size)["pixel_values"][0][0]]
-            for view in part
-        ]
-        for part in (views[0][::3], views[1][::4])
-    )
+    config = AutoConfig.from_pretrained(checkpoint).vision_config
+    tower = Layers(weights=read_weights(checkpoint), config=config, path="model.vision_model")
+    processor = AutoProcessor.from_pretrained(checkpoint).image_processor
+
+    def processed(views: precision.Inputs) -> precision.Inputs:
+        results = (processor(view, do_image_splitting=False, size=processor.max_image_size) for view in views)
+        return [[result["pixel_values"][0][0]] for result in results]
+
+    framing = Framing(side=config.image_size, centre_crop=False, resample=int(processor.resample))
+    calibration, check = precision.picture_inputs(framing)
     found, _ = precision.export_fastest(
-        lambda: networks.patch_graph(tower), None, calibration, check, _LEAST_AGREEMENT, folder / PICTURE_GRAPH
+        lambda: graphs.patch_graph(tower),
+        folder / PICTURE_GRAPH,
+        calibration=processed(calibration[::3]),
+        check=processed(check[::4]),
+        least_agreement=_LEAST_AGREEMENT,
     )
     (folder / CARD_FILE).write_text(json.dumps(asdict(found)))
 
 
-class _ExportedEyes(nn.Module):
-    def __init__(self, folder: Path) -> None:
+class _ExportedTower(nn.Module):
+    """Stands in for the captioner's picture tower."""
+
+    def __init__(self, prepared: cache.PreparedModel) -> None:
         super().__init__()
-        floats = json.loads((folder / CARD_FILE).read_text())["floats"]
-        self._graph = cpu.CpuGraph(folder / PICTURE_GRAPH, floats, keep_compiled=True)
+        self._graph = prepared.graph(PICTURE_GRAPH, prepared.card["floats"])
 
     def forward(self, pixel_values: Tensor, **_: object) -> BaseModelOutput:
         outputs = self._graph([[pixels.float().numpy()] for pixels in pixel_values])
-        return BaseModelOutput(
-            last_hidden_state=torch.stack([torch.tensor(o) for (o,) in outputs]).to(pixel_values.dtype)
-        )
+        tokens = torch.stack([torch.tensor(output) for (output,) in outputs])
+        return BaseModelOutput(last_hidden_state=tokens.to(pixel_values.dtype))

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from kinodex.media.types import Framing
 
@@ -30,7 +30,8 @@ class Precision:
 
     def __str__(self) -> str:
         mixed = self.weights if self.weights == self.floats else f"{self.weights} with {self.floats}"
-        return f"{mixed}{', merged tokens' if self.merged_tokens else ''} (cosine {self.agreement:.3f} to float32)"
+        merging = ", merged tokens" if self.merged_tokens else ""
+        return f"{mixed}{merging} (cosine {self.agreement:.3f} to float32)"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class TextFormat:
 @dataclass(frozen=True)
 class Card:
     fingerprint: str
-    """Of the weights and their preprocessing. Vectors with different fingerprints never mix."""
+    """Of the weights, their preprocessing and token merging. Vectors with different fingerprints never mix."""
     checkpoint: str
     accelerator: str | None
     framing: Framing
@@ -64,8 +65,7 @@ class Card:
         (folder / CARD_FILE).write_text(json.dumps(asdict(self), indent=2))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        fields = json.loads((folder / CARD_FILE).read_text())
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
         nested = {
             "framing": Framing,
             "text_format": TextFormat,

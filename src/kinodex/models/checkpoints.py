@@ -1,11 +1,11 @@
-"""From a model's name to a folder of its weights. The only code that opens a connection."""
+"""From a model's name to a folder of its weights. With `downloads`, the only code that opens a connection."""
 
 import json
 import os
 from pathlib import Path
 
 from kinodex.errors import KinodexError
-from kinodex.models import trained
+from kinodex.models import downloads, trained
 
 _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "towers": (("clip", "siglip", "siglip2"), "SigLIP or CLIP"),
@@ -23,12 +23,17 @@ def canonical_name(model: str | os.PathLike[str]) -> str:
 
 
 def weight_files(checkpoint: Path) -> list[Path]:
-    return next((found for pattern in _WEIGHT_FILES if (found := sorted(checkpoint.glob(pattern)))), [])
+    for pattern in _WEIGHT_FILES:
+        files = sorted(checkpoint.glob(pattern))
+        if files:
+            return files
+    return []
 
 
 def fetch(name: str, part: str = "towers") -> Path:
-    """The checkpoint's folder, downloaded unless it is on this machine. `part` says what it is wanted for."""
-    if config := trained.read_config(name):
+    """The checkpoint's folder, downloaded unless it is intact on this machine. `part` says what it is wanted for."""
+    config = trained.read_config(name)
+    if config:
         if config["method"] == "dml":
             raise KinodexError(f"The model {name} finds copies, not sentences. Give it to `copies --shortlist`.")
         if "base" not in config:
@@ -38,11 +43,7 @@ def fetch(name: str, part: str = "towers") -> Path:
         if not trained_file.exists():
             raise KinodexError(f"{trained_file} is missing. Copy the model again, or retrain it.")
         return Path(name)
-    if os.path.isabs(name):
-        checkpoint = Path(name)
-        _check_type(name, checkpoint, part)
-    else:
-        checkpoint = _download(name, part)
+    checkpoint = _checked(name, Path(name), part) if os.path.isabs(name) else _download(name, part)
     if not weight_files(checkpoint):
         raise KinodexError(f"The model {name} has no weights. Give a checkpoint in transformers' format.")
     return checkpoint
@@ -60,11 +61,9 @@ def _download(name: str, part: str) -> Path:
     try:
         weights = try_to_load_from_cache(name, "model.safetensors")
         if isinstance(weights, str) and Path(weights).with_name("preprocessor_config.json").exists():
-            _check_type(name, Path(weights).parent, part)
-            return Path(weights).parent
+            return _checked(name, Path(weights).parent, part)
         # The small files come first, so that the wrong kind of model is refused before its weights are fetched.
-        checkpoint = Path(snapshot_download(name, allow_patterns=_SMALL_FILES))
-        _check_type(name, checkpoint, part)
+        checkpoint = _checked(name, Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), part)
         for pattern in _WEIGHT_FILES:
             if weight_files(Path(snapshot_download(name, allow_patterns=pattern))):
                 break
@@ -82,7 +81,8 @@ def model_type(checkpoint: Path) -> str | None:
     return json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
 
 
-def _check_type(name: str, checkpoint: Path, part: str) -> None:
+def _checked(name: str, checkpoint: Path, part: str) -> Path:
+    downloads.mend(checkpoint)
     try:
         kind = model_type(checkpoint)
     except (OSError, ValueError) as error:
@@ -90,8 +90,10 @@ def _check_type(name: str, checkpoint: Path, part: str) -> None:
     if part == "captioner":
         from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-        kinds, wanted = tuple(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES), "vision-language"
+        kinds = tuple(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES)
+        wanted = "vision-language"
     else:
         kinds, wanted = _KINDS[part]
     if kind not in kinds:
         raise KinodexError(f"The model {name} is of type {kind}. Give a {wanted} checkpoint.")
+    return checkpoint

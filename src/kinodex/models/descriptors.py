@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,7 +26,8 @@ from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.openvino import cpu
 
 RESNET = "microsoft/resnet-50"
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 _TAPS = 4
 _BATCH = 16
 
@@ -42,12 +44,13 @@ class Backbone:
         self._half = self._device != "cpu" or "bf16" in cpu.capabilities()
         self._network: Any
         if checkpoints.model_type(checkpoint) == "resnet":
-            self._network, side = ResNetModel.from_pretrained(checkpoint), THUMBNAIL_SIDE
+            self._network = ResNetModel.from_pretrained(checkpoint)
+            side = THUMBNAIL_SIDE
         else:
             self._network = load_towers(checkpoint)[0]
             side = self._network.framing.side
         self._network.to(self._device)
-        self._framing = Framing(side, False, Image.Resampling.BILINEAR)
+        self._framing = Framing(side=side, centre_crop=False, resample=Image.Resampling.BILINEAR)
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> Tensor:
@@ -63,8 +66,9 @@ class Backbone:
                 pixels /= pixels.new_tensor(_IMAGENET_DEVIATION)
                 stages = self._network(pixels.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states[1:]
                 return [stage.flatten(2).mT for stage in stages]
-            blocks, outputs = self._network.backbone.encoder.layers, []
-            tapped = sorted({-(-len(blocks) * tap // _TAPS) - 1 for tap in range(1, _TAPS + 1)})
+            blocks = self._network.backbone.encoder.layers
+            outputs: list[Tensor] = []
+            tapped = sorted({ceil(len(blocks) * tap / _TAPS) - 1 for tap in range(1, _TAPS + 1)})
             hooks = [blocks[at].register_forward_hook(lambda _, __, tokens: outputs.append(tokens)) for at in tapped]
             self._network(pictures)
             for hook in hooks:
@@ -85,7 +89,7 @@ class TrainedDescriptor:
             "method": "dml",
             "backbone": self.backbone.name,
             "channels": shapes[0][1],
-            "widths": [s[0] for s in shapes],
+            "widths": [shape[0] for shape in shapes],
         }
 
     @classmethod

@@ -10,18 +10,19 @@ from kinodex.media.types import Cue, Sound
 from kinodex.models import cache
 from kinodex.models.card import CARD_FILE
 
-_MOST_WORDS, _PAUSE_SECONDS = 12, 0.7
+_MOST_WORDS = 12
+_PAUSE_SECONDS = 0.7
 # Whisper's own signs that it is making words up, or repeating itself.
-_LEAST_LOG_PROBABILITY, _MOST_COMPRESSION = -1.0, 2.4
+_LEAST_LOG_PROBABILITY = -1.0
+_MOST_COMPRESSION = 2.4
 
 
 class Listener:
     def __init__(self, name: str) -> None:
         from faster_whisper import WhisperModel
 
-        self._model = WhisperModel(
-            str(cache.prepare(name, "speech") / "model"), cpu_threads=usable_cores(), device="cpu"
-        )
+        folder = cache.PreparedModel(name, "speech").checked_folder()
+        self._model = WhisperModel(str(folder / "model"), cpu_threads=usable_cores(), device="cpu")
 
     def __call__(self, sound: Sound) -> list[Cue]:
         segments, _ = self._model.transcribe(
@@ -36,14 +37,20 @@ class Listener:
             vad_parameters={"min_silence_duration_ms": 1000},
             word_timestamps=True,
         )
-        sure = (
-            s for s in segments if s.avg_logprob > _LEAST_LOG_PROBABILITY and s.compression_ratio < _MOST_COMPRESSION
-        )
-        offset = sound.start_seconds
-        return [
-            Cue(float(offset + words[0].start), float(offset + words[-1].end), "".join(w.word for w in words).strip())
-            for words in _short_lines(word for segment in sure for word in segment.words)
-        ]
+        words = (word for segment in filter(_is_sure, segments) for word in segment.words)
+        return [_cue(line, sound.start_seconds) for line in _short_lines(words)]
+
+
+def _is_sure(segment: Any) -> bool:
+    return bool(segment.avg_logprob > _LEAST_LOG_PROBABILITY and segment.compression_ratio < _MOST_COMPRESSION)
+
+
+def _cue(words: list[Any], offset_seconds: float) -> Cue:
+    return Cue(
+        start_seconds=float(offset_seconds + words[0].start),
+        end_seconds=float(offset_seconds + words[-1].end),
+        text="".join(word.word for word in words).strip(),
+    )
 
 
 def _short_lines(words: Iterable[Any]) -> Iterator[list[Any]]:

@@ -10,14 +10,17 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT = 1
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
 Config = dict[str, Any]
 
 
 def read_config(folder: Path | str) -> Config | None:
     """None for anything but a folder of ours, such as a hub's name or a plain checkpoint."""
+    if not Path(folder).is_absolute():
+        return None
     try:
-        config = json.loads((Path(folder) / CONFIG_FILE).read_bytes()) if Path(folder).is_absolute() else None
+        config = json.loads((Path(folder) / CONFIG_FILE).read_bytes())
     except (OSError, ValueError):
         return None
     if not isinstance(config, dict) or not {"method", "format"} <= config.keys():

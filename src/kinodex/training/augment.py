@@ -8,7 +8,10 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from kinodex.arrays import Pixels
 
-_COUNT, _MAGNITUDE, _DEVIATION, _CHANCE = 4, 0.7, 0.05, 0.5
+_COUNT = 4
+_MAGNITUDE = 0.7
+_DEVIATION = 0.05
+_CHANCE = 0.5
 Operation = Callable[[Image.Image, float], Image.Image]
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kinodex.errors import KinodexError
 from kinodex.evaluation import metrics
-from kinodex.evaluation.datasets import Caption, Captioned, Span, Split
+from kinodex.evaluation.datasets import Captioned, Span, Split, VideoCaption
 from kinodex.evaluation.evaluate import report_left_out
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.metrics import DEPTHS, Numbers, Outcome
@@ -26,7 +26,7 @@ _LEAST_VIDEOS = 2
 class Part:
     clips: list[tuple[str, Span | None]]
     """A video's name, and the span of it that is described."""
-    captions: list[Caption]
+    captions: list[VideoCaption]
     clip_of: list[int]
     """For each caption."""
 
@@ -37,7 +37,8 @@ class Part:
     def outcomes(self, scores: Numbers, backwards: Numbers | None = None) -> list[Outcome]:
         """Both directions, from [captions, clips]. `backwards` gives the second other scores."""
         right = np.array(self.clip_of)[:, None] == np.arange(len(self.clips))
-        owners, videos = [caption.video for caption in self.captions], [video for video, _ in self.clips]
+        owners = [caption.video for caption in self.captions]
+        videos = [video for video, _ in self.clips]
         by_text = list(map(metrics.rank_of, scores, right))
         firsts, text_of = self._distinct
         columns = (scores if backwards is None else backwards)[firsts].T
@@ -77,12 +78,9 @@ def parts_of(data: Captioned, usable: Collection[str]) -> dict[Split, Part]:
     held_out: set[bytes] = set()
     for split in reversed(get_args(Split)):
         part = data.part(split)
-        digests = {
-            v: sampled_digest(data.paths[v]) if v in data.paths else v.encode() for v in part.videos() if v in usable
-        }
-        captions = part.only(
-            {video for video, digest in digests.items() if digest not in held_out}
-        ).whole_video_captions()
+        digests = {video: _identity(data, video) for video in part.videos() if video in usable}
+        fresh = {video for video, digest in digests.items() if digest not in held_out}
+        captions = part.only(fresh).whole_video_captions()
         held_out |= set(digests.values())
         described = [(caption.video, caption.spans[0] if caption.spans else None) for caption in captions]
         places = {clip: number for number, clip in enumerate(dict.fromkeys(described))}
@@ -91,15 +89,21 @@ def parts_of(data: Captioned, usable: Collection[str]) -> dict[Split, Part]:
                 f"The {split} split of {data.source} has {len(places)} of its videos here, and needs {_LEAST_VIDEOS}. "
                 "Add videos, or give --videos their folder."
             )
-        parts[split] = Part(list(places), captions, [places[clip] for clip in described])
+        parts[split] = Part(clips=list(places), captions=captions, clip_of=[places[clip] for clip in described])
     return parts
+
+
+def _identity(data: Captioned, video: str) -> bytes:
+    """A video that has only precomputed features is known by its name."""
+    return sampled_digest(data.paths[video]) if video in data.paths else video.encode()
 
 
 def checked_parts(
     data: Captioned, usable: Collection[str], why: str, among: Collection[str] | None = None
 ) -> dict[Split, Part]:
     wanted = data.videos()
-    report_left_out(why, [video for video in (wanted if among is None else among) if video not in usable], wanted)
+    candidates = wanted if among is None else among
+    report_left_out(why, [video for video in candidates if video not in usable], wanted)
     return parts_of(data, usable)
 
 
@@ -109,13 +113,14 @@ def recall_sum(outcomes: list[Outcome]) -> float:
 
 def compared(by_model: Mapping[str, list[Outcome]]) -> list[dict[str, Any]]:
     """Every model's figures, each paired with the untrained one's if that is there."""
-    return [
-        {"model": model}
-        | outcome.figures()
-        | ({"against": outcome.against(by_model["untrained"][at])} if "untrained" in by_model.keys() - {model} else {})
-        for model, outcomes in by_model.items()
-        for at, outcome in enumerate(outcomes)
-    ]
+    lines = []
+    for model, outcomes in by_model.items():
+        for at, outcome in enumerate(outcomes):
+            line = {"model": model} | outcome.figures()
+            if model != "untrained" and "untrained" in by_model:
+                line["against"] = outcome.against(by_model["untrained"][at])
+            lines.append(line)
+    return lines
 
 
 def facts_of(data: Captioned, parts: Mapping[Split, Part]) -> dict[str, Any]:

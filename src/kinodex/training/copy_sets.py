@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from math import ceil
 from random import Random
 
 from PIL import Image
@@ -48,10 +49,13 @@ def by_editing(paths: Sequence[str], backbone: Backbone, rng: Random, on_progres
     split_of, splits = _split(range(len(paths)), rng)
     other = Image.new("RGB", (1, 1))
     for family, frames in _read(paths, on_progress):
-        videos, edits = splits[split_of[family]], HELD_OUT_EDITS if split_of[family] == "test" else TRAINING_EDITS
+        videos = splits[split_of[family]]
+        edits = HELD_OUT_EDITS if split_of[family] == "test" else TRAINING_EDITS
         original = videos.add(backbone(frames), family)
         for _ in range(_COPIES_PER_VIDEO):
-            videos.pairs.append((original, videos.add(backbone(edited_copy(frames, edits, rng, other)), family)))
+            edited = edited_copy(frames, edits, rng, other)
+            copy = videos.add(backbone(edited), family)
+            videos.pairs.append((original, copy))
         # A stand-in for unrelated footage: turned over, so that it is no copy of the video that it came from.
         other = frames[0].rotate(180).crop((0, 0, frames[0].width // 2, frames[0].height // 2))
     return _checked(splits)
@@ -62,14 +66,16 @@ def from_pairs(
 ) -> Splits:
     paths = list(dict.fromkeys([*(path for pair in pairs for path in pair), *distractors]))
     place = {path: number for number, path in enumerate(paths)}
-    family_of = _families(len(paths), [(place[video], place[copy]) for video, copy in pairs])
-    paired = {family_of[place[video]] for video, _ in pairs}
+    numbered_pairs = [(place[video], place[copy]) for video, copy in pairs]
+    family_of = _families(len(paths), numbered_pairs)
+    paired = {family_of[video] for video, _ in numbered_pairs}
     split_of, splits = _split(sorted(paired), rng)
     split_of |= {family: rng.choice(list(split_of.values())) for family in family_of if family not in paired}
-    row = {
-        n: splits[split_of[family_of[n]]].add(backbone(frames), family_of[n]) for n, frames in _read(paths, on_progress)
-    }
-    for video, copy in ((place[video], place[copy]) for video, copy in pairs):
+    row = {}
+    for number, frames in _read(paths, on_progress):
+        family = family_of[number]
+        row[number] = splits[split_of[family]].add(backbone(frames), family)
+    for video, copy in numbered_pairs:
         if video in row and copy in row and video != copy:
             splits[split_of[family_of[video]]].pairs.append((row[video], row[copy]))
     return _checked(splits)
@@ -94,7 +100,8 @@ def _split(families: Sequence[int], rng: Random) -> tuple[dict[int, str], Splits
         )
     held_out = max(len(families) // 6, 2)
     names = ["test"] * held_out + ["validation"] * held_out + ["training"] * (len(families) - 2 * held_out)
-    return dict(zip(rng.sample(families, len(families)), names, strict=True)), {name: CopySet() for name in names}
+    split_of = dict(zip(rng.sample(families, len(families)), names, strict=True))
+    return split_of, {name: CopySet() for name in names}
 
 
 def _checked(splits: Splits) -> Splits:
@@ -105,16 +112,17 @@ def _checked(splits: Splits) -> Splits:
 
 def _read(paths: Sequence[str], on_progress: Progress) -> Iterator[tuple[int, list[Image.Image]]]:
     """The thumbnails that indexing would store, which are what a trained shortlist describes."""
+    framing = Framing(side=32, centre_crop=False, resample=Image.Resampling.BILINEAR)
     with closing(QueryDecoder()) as decoder:
         for number, path in enumerate(paths):
             on_progress("Describing videos", number, len(paths))
-            job = Job(path, EFFORTS["balanced"], Framing(32, False, Image.Resampling.BILINEAR), usable_cores())
+            job = Job(path=path, effort=EFFORTS["balanced"], framing=framing, threads=usable_cores())
             try:
                 jpegs = [sample.thumbnail for chunk in decoder.chunks(job) for sample in chunk.samples]
             except UnreadableError as error:
                 _log.warning("%s It is left out.", printable(str(error)))
                 continue
             if jpegs:
-                yield number, [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs[:: -(-len(jpegs) // _MOST_FRAMES)]]
+                yield number, [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs[:: ceil(len(jpegs) / _MOST_FRAMES)]]
             else:
                 _log.warning("Every frame of %s is blank. It is left out.", printable(path))

@@ -16,15 +16,15 @@ from kinodex.files.scan import videos_below
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone, TrainedDescriptor
 from kinodex.training import captioned, copy_sets
+from kinodex.training.copy_pairs import read_pairs
 from kinodex.training.copy_sets import CopySet
-from kinodex.training.pairs import read_pairs
 from kinodex.training.recipe import Plan, Product, Recipe, Request, my_share, split_settings
 
 _NEAREST_NEGATIVES = 5
 
 
 @dataclass(frozen=True)
-class Sources:
+class DmlInputs:
     distractors: Path | None = None
 
 
@@ -34,25 +34,27 @@ class DmlRecipe(Recipe):
 
     def __init__(self, request: Request) -> None:
         super().__init__()
-        self.request, sources = request, Sources(**split_settings(request.settings, Sources)[0])
+        self.request = request
+        (given,) = split_settings(request.settings, DmlInputs)
         self.pairs = None if request.dataset.is_dir() else read_pairs(request.dataset)
-        self.unrelated = _videos_in(request.dataset if self.pairs is None else None) + _videos_in(sources.distractors)
+        self.unrelated = _videos_in(request.dataset) if self.pairs is None else []
+        self.unrelated += _videos_in(DmlInputs(**given).distractors)
 
     def prepare(self) -> None:
-        self.backbone, rng, on_progress = (
-            Backbone(self.request.model or RESNET),
-            Random(self.request.seed),
-            self.request.on_progress,
-        )
+        self.backbone = Backbone(self.request.model or RESNET)
+        rng = Random(self.request.seed)
+        on_progress = self.request.on_progress
         if self.pairs is None:
             self.splits = copy_sets.by_editing(self.unrelated, self.backbone, rng, on_progress)
         else:
             self.splits = copy_sets.from_pairs(self.pairs, self.unrelated, self.backbone, rng, on_progress)
         training = self.splits["training"]
         self.videos = torch.stack([dml.video_descriptor(frames) for frames in training.frames])
-        pairs, families = torch.tensor(training.pairs), torch.tensor(training.families)
+        pairs = torch.tensor(training.pairs)
+        families = torch.tensor(training.families)
         self.triplets, self.hard = dml.mine_triplets(self.videos, pairs, families, _NEAREST_NEGATIVES)
-        self.network, self.examples = dml.Embedding(self.videos.shape[1]), len(self.triplets)
+        self.network = dml.Embedding(self.videos.shape[1])
+        self.examples = len(self.triplets)
 
     def forward(self, batch: Tensor) -> Tensor:
         # A video is in many triplets of a batch, and goes through the network once.
@@ -70,37 +72,42 @@ class DmlRecipe(Recipe):
         return float(np.mean(self._outcome(self.splits["validation"], "late").values["mAP"]))
 
     def finish(self) -> Product:
-        figures = captioned.compared(
-            {name: [self._outcome(self.splits["test"], name)] for name in get_args(dml.Fusion)}
-        )
+        outcomes = {fusion: [self._outcome(self.splits["test"], fusion)] for fusion in get_args(dml.Fusion)}
         facts = {
             "data set": self.request.dataset.name,
             "triplets": f"{len(self.triplets):,}, of which {self.hard:,} hard",
         }
         return Product(
-            TrainedDescriptor(self.backbone, self.network).config(), self.network.state_dict(), figures, facts
+            config=TrainedDescriptor(self.backbone, self.network).config(),
+            weights=self.network.state_dict(),
+            figures=captioned.compared(outcomes),
+            data=facts,
         )
 
     def _outcome(self, videos: CopySet, fusion: dml.Fusion) -> Outcome:
         """Each video with a copy is a query against all the others."""
-        vectors = (
-            torch.stack([dml.fuse(self.network, frames.to(self.device), fusion) for frames in videos.frames])
-            .cpu()
-            .numpy()
-        )
-        queries, families = sorted({video for pair in videos.pairs for video in pair}), np.array(videos.families)
-        each = [
-            average_precision(np.delete(vectors @ vectors[q], q), np.delete(families == families[q], q))
-            for q in queries
-        ]
+        fused = [dml.fuse(self.network, frames.to(self.device), fusion) for frames in videos.frames]
+        vectors = torch.stack(fused).cpu().numpy()
+        queries = sorted({video for pair in videos.pairs for video in pair})
+        families = np.array(videos.families)
+        precisions = []
+        for query in queries:
+            scores = np.delete(vectors @ vectors[query], query)
+            right = np.delete(families == families[query], query)
+            precisions.append(average_precision(scores, right))
         return Outcome(
-            "video_to_video", list(map(str, queries)), list(map(str, families[queries])), len(vectors), {"mAP": each}
+            task="video_to_video",
+            queries=list(map(str, queries)),
+            videos=list(map(str, families[queries])),
+            gallery=len(vectors),
+            values={"mAP": precisions},
         )
 
 
 def _videos_in(folder: Path | None) -> list[str]:
     if folder is None:
         return []
-    if not os.path.isdir(path := os.path.abspath(os.path.expanduser(folder))):
+    path = os.path.abspath(os.path.expanduser(folder))
+    if not os.path.isdir(path):
         raise KinodexError(f"{folder} is not a folder. Check its spelling.")
     return videos_below(path)

@@ -13,7 +13,8 @@ Edit = Callable[[Image.Image, Random, Image.Image], Image.Image]
 
 def _box(image: Image.Image, rng: Random, least_share: float, most_share: float) -> tuple[int, int, int, int]:
     width, height = (round(side * rng.uniform(least_share, most_share)) for side in image.size)
-    left, top = rng.randint(0, image.width - width), rng.randint(0, image.height - height)
+    left = rng.randint(0, image.width - width)
+    top = rng.randint(0, image.height - height)
     return left, top, left + width, top + height
 
 
@@ -29,7 +30,8 @@ def _placed(image: Image.Image, rng: Random, background: Image.Image) -> Image.I
 
 
 def _compressed(image: Image.Image, rng: Random, _: Image.Image) -> Image.Image:
-    jpeg, shrink = io.BytesIO(), rng.uniform(0.25, 0.6)
+    jpeg = io.BytesIO()
+    shrink = rng.uniform(0.25, 0.6)
     ImageOps.scale(image, shrink).save(jpeg, "JPEG", quality=rng.randint(8, 40))
     return Image.open(jpeg).resize(image.size)
 
@@ -45,10 +47,12 @@ def _graded(image: Image.Image, rng: Random, _: Image.Image) -> Image.Image:
 
 
 def _captioned(image: Image.Image, rng: Random, _: Image.Image) -> Image.Image:
-    marked, box = image.copy(), _box(image, rng, 0.15, 0.5)
+    marked = image.copy()
+    box = _box(image, rng, 0.15, 0.5)
     draw = ImageDraw.Draw(marked)
     draw.rectangle(box, _colour(rng))
-    draw.text((5, box[1]), "".join(rng.choices("ABCDEFGHIKLMNOPRSTUVW  ", k=14)), _colour(rng), font_size=24)
+    words = "".join(rng.choices("ABCDEFGHIKLMNOPRSTUVW  ", k=14))
+    draw.text((5, box[1]), words, _colour(rng), font_size=24)
     return marked
 
 

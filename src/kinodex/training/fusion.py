@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from kinodex.methods.scoring import shortlist_gains
 from kinodex.search.rescoring import SHORTLIST
 
 _RIDGE = 1e-3
 
 
-class Fusion(NamedTuple):
+class FusionWeights(NamedTuple):
     """Weights [views]: for adding to the untrained score, and for ranking without it."""
 
     with_untrained: Tensor
@@ -43,7 +44,8 @@ def fit_fusion(untrained: Tensor, views: Tensor, right: Tensor) -> Tensor:
         return total
 
     optimiser.step(loss)
-    return (others / spreads[1:] / ((log_own.exp() + 0.1) / spreads[0])).detach().float()
+    own = (log_own.exp() + 0.1) / spreads[0]
+    return (others / spreads[1:] / own).detach().float()
 
 
 def fit_alone(views: Tensor, right: Tensor) -> Tensor:
@@ -55,5 +57,5 @@ def fit_alone(views: Tensor, right: Tensor) -> Tensor:
 def rescored(untrained: Tensor, residuals: Tensor) -> Tensor:
     """As search does it: in each row the shortlist gains its residuals, and stays ahead of the rest."""
     shortlist = untrained.topk(min(SHORTLIST, untrained.shape[1])).indices
-    gains = residuals.gather(1, shortlist)
-    return untrained.scatter_add(1, shortlist, gains - gains.amin(dim=1, keepdim=True))
+    gains = shortlist_gains(residuals.gather(1, shortlist).numpy())
+    return untrained.scatter_add(1, shortlist, torch.from_numpy(gains))

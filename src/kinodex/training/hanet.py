@@ -15,20 +15,22 @@ from kinodex.evaluation.datasets import Split
 from kinodex.methods import roles
 from kinodex.methods.hanet import HANet
 from kinodex.methods.rescorer import Rescorer, Tensors
-from kinodex.models import parser
+from kinodex.models import english_parser
 from kinodex.models.rescorers.rescoring import Window
 from kinodex.training import captioned
-from kinodex.training.features import Features, read_word_vectors
+from kinodex.training.precomputed import Features, read_word_vectors
 from kinodex.training.recipe import Plan, Product, Request
 from kinodex.training.rescorers import RescorerRecipe
 
-_MOST_ACTIONS, _MOST_ENTITIES, _MOST_WORDS = 512, 1024, 20_000
+_MOST_ACTIONS = 512
+_MOST_ENTITIES = 1024
+_MOST_WORDS = 20_000
 _GLOVE_DEVIATION = 0.4
 _CLIPS_FOR_MEAN = 1000
 
 
 @dataclass(frozen=True)
-class Sources:
+class HANetInputs:
     features: Path | None = None
     glove: Path | None = None
 
@@ -37,8 +39,8 @@ class HANetRecipe(RescorerRecipe):
     plan = Plan(epochs=50, weight_decay=0.0, epsilon=1e-8, warm_up=None, largest_gradient=None, patience=11)
 
     def __init__(self, request: Request) -> None:
-        parser.require_parser()
-        super().__init__(request, HANet, Sources)
+        english_parser.require_parser()
+        super().__init__(request, HANet, HANetInputs)
 
     @cached_property
     def features(self) -> Features | None:
@@ -51,39 +53,42 @@ class HANetRecipe(RescorerRecipe):
         if self.features is None:
             super().prepare()
         else:
-            self.windows = {
-                s: [Window(self.features[v], None) for v, _ in part.clips] for s, part in self.parts.items()
-            }
-            self.width, self.examples = self.windows["train"][0].frames.shape[1], len(self.parts["train"].captions)
+            for split, part in self.parts.items():
+                self.windows[split] = [Window(self.features[video], None) for video, _ in part.clips]
+            self.width = self.windows["train"][0].frames.shape[1]
+            self.examples = len(self.parts["train"].captions)
             self.network = self.build()
         frames = torch.from_numpy(np.concatenate([window.frames for window in self.windows["train"][:_CLIPS_FOR_MEAN]]))
         self.network.get_buffer("centre").copy_(frames.mean(dim=0))
         self.network.get_buffer("spread").copy_((frames - frames.mean(dim=0)).std().clamp(min=1e-6))
         numbers = {word: number for number, word in enumerate(self.vocabulary)}
         self.graphs = {
-            s: [roles.graph_arrays(self._parsed[t], numbers) for t in part.texts] for s, part in self.parts.items()
+            split: [roles.graph_arrays(self._parsed[text], numbers) for text in part.texts]
+            for split, part in self.parts.items()
         }
-        part, places = self.parts["train"], {concept: number for number, concept in enumerate(self.concepts)}
-        self.concepts_of = [[places[c] for c in self._concepts_in(text) if c in places] for text in part.texts]
+        part = self.parts["train"]
+        places = {concept: number for number, concept in enumerate(self.concepts)}
+        self.concepts_of = [
+            [places[concept] for concept in self._concepts_in(text) if concept in places] for text in part.texts
+        ]
         self.concepts_of_clip: dict[int, set[int]] = defaultdict(set)
         for clip, concepts in zip(part.clip_of, self.concepts_of, strict=True):
             self.concepts_of_clip[clip] |= set(concepts)
 
     def build(self) -> Rescorer:
         texts = list(dict.fromkeys(text for part in self.parts.values() for text in part.texts))
-        self._parsed = dict(zip(texts, parser.parse(texts), strict=True))
+        self._parsed = dict(zip(texts, english_parser.parse(texts), strict=True))
         training = self.parts["train"].texts
-        self.vocabulary = [
-            "<unknown>",
-            *_commonest((w.text for text in training for w in self._parsed[text]), _MOST_WORDS),
-        ]
+        words = (word.text for text in training for word in self._parsed[text])
+        self.vocabulary = ["<unknown>", *_commonest(words, _MOST_WORDS)]
         found = [concept for text in training for concept in self._concepts_in(text)]
-        actions = _commonest((c for c in found if c[0] == "action"), _MOST_ACTIONS) or [("action", "-")]
-        entities = _commonest((c for c in found if c[0] == "entity"), _MOST_ENTITIES) or [("entity", "-")]
+        actions = _commonest_of_kind(found, "action", _MOST_ACTIONS)
+        entities = _commonest_of_kind(found, "entity", _MOST_ENTITIES)
         self.concepts = actions + entities
         glove = read_word_vectors(self.sources.glove, set(self.vocabulary)) if self.sources.glove else {}
         self.settings |= {"words": len(self.vocabulary), "actions": len(actions), "entities": len(entities)}
-        self.settings |= {"word_width": len(next(iter(glove.values())))} if glove else {}
+        if glove:
+            self.settings["word_width"] = len(next(iter(glove.values())))
         network = HANet(self.width, **self.settings)
         table = network.embedding.weight.data.mul_(_GLOVE_DEVIATION)
         table[roles.UNKNOWN_WORD] = 0
@@ -101,10 +106,13 @@ class HANetRecipe(RescorerRecipe):
         return ids[:, :longest], mask[:, :longest], spans[..., :longest], *rest
 
     def labels(self, batch: Sequence[int]) -> Tensors:
-        labels, counted = torch.zeros(len(batch), len(self.concepts)), torch.ones(len(batch), len(self.concepts))
+        labels = torch.zeros(len(batch), len(self.concepts))
+        counted = torch.ones_like(labels)
         for row, at in enumerate(batch):
-            counted[row, list(self.concepts_of_clip[self.parts["train"].clip_of[at]])] = 0
-            labels[row, self.concepts_of[at]] = counted[row, self.concepts_of[at]] = 1
+            clip = self.parts["train"].clip_of[at]
+            counted[row, list(self.concepts_of_clip[clip])] = 0
+            counted[row, self.concepts_of[at]] = 1
+            labels[row, self.concepts_of[at]] = 1
         return labels.to(self.device), counted.to(self.device)
 
     def untrained_scores(self, split: Split, captions: Sequence[int], clips: Iterable[int]) -> Tensor:
@@ -120,9 +128,14 @@ class HANetRecipe(RescorerRecipe):
         if self.features is None:
             return super().finish()
         config = {"method": "hanet", "width": self.width, "settings": self.settings} | self.more_config()
-        outcomes = self.outcomes("test", self.views("test"), self.fit_fusion(self.views("validation")))
-        figures = captioned.compared({"trained alone": outcomes["trained alone"]})
-        return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
+        fusion = self.fit_fusion(self.views("validation"))
+        outcomes = self.outcomes("test", self.views("test"), fusion)
+        return Product(
+            config=config,
+            weights=self.network.state_dict(),
+            figures=captioned.compared({"trained alone": outcomes["trained alone"]}),
+            data=captioned.facts_of(self.data, self.parts),
+        )
 
     def _concepts_in(self, text: str) -> list[tuple[str, str]]:
         verbs, nouns = roles.concepts_in(self._parsed[text])
@@ -133,6 +146,11 @@ class HANetRecipe(RescorerRecipe):
         vectors = torch.tensor(np.array([each.vector for each in self.workspace.sentences(self.vocabulary[1:])]))
         left, strengths, _ = torch.linalg.svd(vectors - vectors.mean(dim=0), full_matrices=False)
         return left * strengths
+
+
+def _commonest_of_kind(concepts: Iterable[tuple[str, str]], kind: str, most: int) -> list[tuple[str, str]]:
+    """Never none, since a head needs something to predict."""
+    return _commonest((concept for concept in concepts if concept[0] == kind), most) or [(kind, "-")]
 
 
 def _commonest(things: Iterable[Any], most: int) -> list[Any]:

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -20,7 +21,8 @@ from kinodex.training.recipe import Plan, Recipe
 
 STATE_FILE = "state.pt"
 _SAVE_SECONDS = 60.0
-_LEAST_BATCH, _LEAST_STEPS = 8, 16
+_LEAST_BATCH = 8
+_LEAST_STEPS = 16
 
 
 @dataclass
@@ -66,38 +68,48 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
             "A batch needs two examples or more, and one for each process. Add videos, or raise --batch."
         )
     per_epoch = recipe.examples // batch
-    steps, check_every = plan.epochs * per_epoch, plan.check_every or per_epoch
+    steps = plan.epochs * per_epoch
+    check_every = plan.check_every or per_epoch
     recipe.mixed_precision = accelerator.autocast
-    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe.to(accelerator.device), plan, steps))
+    recipe.to(accelerator.device)
+    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe, plan, steps))
 
-    def checked(measure: str) -> float:
+    def checked(measure: Callable[[], float]) -> float:
+        recipe.eval()
         with torch.no_grad():
-            score = torch.tensor([getattr(recipe.eval(), measure)()], dtype=torch.float32, device=accelerator.device)
+            score = torch.tensor([measure()], dtype=torch.float32, device=accelerator.device)
         # Every process must come to the same decision.
         return round(float(accelerator.gather(score)[0]), 4)
 
     if (folder / STATE_FILE).exists():
         state = torch.load(folder / STATE_FILE, map_location="cpu", weights_only=True)
-        history, best = History(**state["history"]), state["best"]
+        history = History(**state["history"])
+        best = state["best"]
         recipe.load_state_dict(state["weights"], strict=False)
         optimiser.load_state_dict(state["optimiser"])
         if accelerator.scaler:
             accelerator.scaler.load_state_dict(state["scaler"])
     else:
-        history, best = History(checked("untrained")), _changing(recipe)
-    saved_at, order = time.monotonic(), None
+        history = History(checked(recipe.untrained))
+        best = _changing(recipe)
+    saved_at = time.monotonic()
+    order = None
     for step in range(len(history.losses), steps):
-        if plan.patience and sum(done > history.best[0] for done, _ in history.checks) >= plan.patience:
+        checks_since_best = sum(done > history.best[0] for done, _ in history.checks)
+        if plan.patience and checks_since_best >= plan.patience:
             break
         epoch, place = divmod(step, per_epoch)
         if order is None or place == 0:
-            order = torch.randperm(recipe.examples, generator=torch.Generator().manual_seed(hash((plan.seed, epoch))))
+            generator = torch.Generator().manual_seed(hash((plan.seed, epoch)))
+            order = torch.randperm(recipe.examples, generator=generator)
         # Chance depends on the step alone, so a resumed run draws what an unbroken one would.
         torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))
         for group in optimiser.param_groups:
             group["lr"] = plan.learning_rate * group["haste"] * _rate(plan, step, steps)
-        loss = wrapped.train()(order[place * batch : (place + 1) * batch])
-        if not math.isfinite(value := loss.item()):
+        wrapped.train()
+        loss = wrapped(order[place * batch : (place + 1) * batch])
+        value = loss.item()
+        if not math.isfinite(value):
             raise KinodexError(f"The loss became {value} at step {step + 1}. Train again with a lower --learning-rate.")
         accelerator.backward(loss)
         if plan.largest_gradient:
@@ -105,17 +117,26 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
         optimiser.step()
         optimiser.zero_grad()
         history.losses.append(value)
-        if due := (step + 1) % check_every == 0 or step + 1 == steps:
-            history.checks.append((step + 1, checked("validate")))
-            best = _changing(recipe) if history.best[0] == step + 1 else best
-        if accelerator.is_main_process and (due or time.monotonic() - saved_at > _SAVE_SECONDS):
-            state = {"history": asdict(history), "best": best, "weights": _changing(recipe)}
-            scaler = accelerator.scaler and accelerator.scaler.state_dict()
-            torch.save(state | {"optimiser": optimiser.state_dict(), "scaler": scaler}, folder / f"{STATE_FILE}.draft")
-            (folder / f"{STATE_FILE}.draft").replace(folder / STATE_FILE)
+        is_due = (step + 1) % check_every == 0 or step + 1 == steps
+        if is_due:
+            history.checks.append((step + 1, checked(recipe.validate)))
+            if history.best[0] == step + 1:
+                best = _changing(recipe)
+        if accelerator.is_main_process and (is_due or time.monotonic() - saved_at > _SAVE_SECONDS):
+            state = {
+                "history": asdict(history),
+                "best": best,
+                "weights": _changing(recipe),
+                "optimiser": optimiser.state_dict(),
+                "scaler": accelerator.scaler.state_dict() if accelerator.scaler else None,
+            }
+            draft = folder / f"{STATE_FILE}.draft"
+            torch.save(state, draft)
+            draft.replace(folder / STATE_FILE)
             saved_at = time.monotonic()
         on_progress(f"Epoch {epoch + 1}: loss {value:.3f}, best validation {history.best[1]:.4g}", step + 1, steps)
-    recipe.eval().load_state_dict(best, strict=False)
+    recipe.eval()
+    recipe.load_state_dict(best, strict=False)
     return history
 
 
@@ -123,16 +144,19 @@ def _optimiser(recipe: Recipe, plan: Plan, steps: int) -> torch.optim.Optimizer:
     alike = defaultdict(list)
     for name, weight in recipe.named_parameters():
         if weight.requires_grad:
-            alike[plan.weight_decay * (weight.ndim > 1), recipe.haste(name, steps)].append(weight)
+            decay = plan.weight_decay if weight.ndim > 1 else 0.0
+            alike[decay, recipe.haste(name, steps)].append(weight)
     groups = [{"params": each, "weight_decay": decay / haste, "haste": haste} for (decay, haste), each in alike.items()]
-    return torch.optim.AdamW(groups, plan.learning_rate, plan.betas, plan.epsilon, fused=True)
+    return torch.optim.AdamW(groups, lr=plan.learning_rate, betas=plan.betas, eps=plan.epsilon, fused=True)
 
 
 def _rate(plan: Plan, step: int, steps: int) -> float:
     if plan.warm_up is None:
         return 1.0
     rising = math.ceil(plan.warm_up * steps)
-    return (step + 1) / rising if step < rising else (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
 
 
 def _changing(recipe: Recipe) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation.workspace import Progress
+from kinodex.evaluation.workspace import Progress, Workspace
 from kinodex.files.storage import PathLike
 from kinodex.models.trained import Config
 
@@ -50,6 +50,9 @@ class Request:
     settings: Mapping[str, Any]
     seed: int
     on_progress: Progress
+
+    def workspace_for(self, source: Path, model: str) -> Workspace:
+        return Workspace(source=source, model=model, folder=self.workspace, effort=None, on_progress=self.on_progress)
 
 
 @dataclass
@@ -127,11 +130,16 @@ def split_settings(settings: Mapping[str, Any], *takers: Callable[..., Any]) -> 
     offered: list[str] = []
     for taker in takers:
         hints = get_type_hints(taker.__init__ if isinstance(taker, type) else taker)  # type: ignore[misc]
-        defaults = {n: p.default for n, p in inspect.signature(taker).parameters.items() if p.default is not p.empty}
-        offered += defaults
-        found.append({n: _typed(n, v, hints.get(n, type(defaults[n]))) for n, v in settings.items() if n in defaults})
-    if unknown := next((name for name in settings if name not in offered), None):
-        raise KinodexError(f"There is no setting {unknown!r}. Choose from {', '.join(offered)}.")
+        kinds = {
+            name: hints.get(name, type(parameter.default))
+            for name, parameter in inspect.signature(taker).parameters.items()
+            if parameter.default is not parameter.empty
+        }
+        offered += kinds
+        found.append({name: _typed(name, value, kinds[name]) for name, value in settings.items() if name in kinds})
+    for name in settings:
+        if name not in offered:
+            raise KinodexError(f"There is no setting {name!r}. Choose from {', '.join(offered)}.")
     return found
 
 

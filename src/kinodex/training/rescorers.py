@@ -13,7 +13,6 @@ from torch import Tensor
 from kinodex.errors import KinodexError
 from kinodex.evaluation.datasets import Split
 from kinodex.evaluation.metrics import Outcome
-from kinodex.evaluation.workspace import Workspace
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
 from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_MODEL, DEFAULT_PROMPT
 from kinodex.models.checkpoints import canonical_name
@@ -23,14 +22,14 @@ from kinodex.models.rescorers.rescoring import Window, token_arrays, window_arra
 from kinodex.search.rescoring import window_of
 from kinodex.search.whole import score_video
 from kinodex.training import captioned
-from kinodex.training.fusion import Fusion, fit_alone, fit_fusion, rescored
+from kinodex.training.fusion import FusionWeights, fit_alone, fit_fusion, rescored
 from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyone, my_share, split_settings
 
 _AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Narration:
+class NarrationInputs:
     """Where a rescorer that reads captions gets them."""
 
     captioner: str = DEFAULT_CAPTIONER
@@ -42,15 +41,16 @@ class RescorerRecipe(Recipe):
     plan = Plan(betas=(0.9, 0.98))
     network: Rescorer
 
-    def __init__(self, request: Request, kind: type[Rescorer], sources: type = Narration) -> None:
+    def __init__(self, request: Request, kind: type[Rescorer], sources: type = NarrationInputs) -> None:
         super().__init__()
-        self.request, self.kind = request, kind
+        self.request = request
+        self.kind = kind
         self.settings, given = split_settings(request.settings, kind, sources)
         self.sources = sources(**given)
         self.data = captioned.read_captioned(request)
         self.parts = captioned.checked_parts(self.data, self.available(), "missing")
         base = towers_of(request.model or DEFAULT_MODEL)
-        self.workspace = Workspace(self.data.source, base, request.workspace, None, request.on_progress)
+        self.workspace = request.workspace_for(self.data.source, base)
         self.windows: dict[Split, list[Window]] = {}
         self.hubness: dict[Split, list[np.ndarray]] = {}
         self._all_untrained = cache(self._score_all_untrained)
@@ -66,19 +66,21 @@ class RescorerRecipe(Recipe):
         space = self.workspace
         self.width = space.model.bank.shape[1]
         self.network = self.build()
-        if narrated := self.network.reads_captions:
-            file, narrate = self.sources.narration_file, canonical_name(self.sources.captioner)
-            passes = space.index(
-                self.data.paths, narrate=not file and narrate, prompt=self.sources.prompt, narration=file
-            )
+        narrated = self.network.reads_captions
+        if narrated:
+            file = self.sources.narration_file
+            narrate = False if file else canonical_name(self.sources.captioner)
+            passes = space.index(self.data.paths, narrate=narrate, prompt=self.sources.prompt, narration=file)
         else:
             passes = space.index(self.data.paths)
         self.parts = captioned.checked_parts(self.data, passes, "unreadable", self.data.paths)
         for split, part in self.parts.items():
-            self.windows[split], self.hubness[split] = [], []
+            self.windows[split] = []
+            self.hubness[split] = []
             for video, span in part.clips:
                 rows = space.samples(passes[video], span)
-                self.windows[split].append(window := window_of(space.store, rows))
+                window = window_of(space.store, rows)
+                self.windows[split].append(window)
                 self.hubness[split].append(rows.hubness)
                 if narrated and window.captions is None:
                     raise KinodexError(f"{self.sources.narration_file} has no narration for {video}. Add it.")
@@ -111,17 +113,21 @@ class RescorerRecipe(Recipe):
         return torch.from_numpy(np.stack(columns, axis=1))
 
     def forward(self, batch: Tensor) -> Tensor:
-        part, everyone, mine = self.parts["train"], batch.tolist(), my_share(batch).tolist()
+        part = self.parts["train"]
+        everyone = batch.tolist()
+        mine = my_share(batch).tolist()
         clips = [part.clip_of[at] for at in everyone]
         queries = self.network.encode_queries(*self.query_inputs("train", mine, everyone))
         windows = self.network.encode_windows(*self._window_inputs("train", [part.clip_of[at] for at in mine]))
-        also_right = part.also_right(everyone).to(self.device)
         pairs = Pairs(
-            self.untrained_scores("train", everyone, clips).to(self.device), also_right, self.labels(everyone)
+            untrained=self.untrained_scores("train", everyone, clips).to(self.device),
+            also_right=part.also_right(everyone).to(self.device),
+            labels=self.labels(everyone),
         )
         # Scores differ in their third digit, which half precision does not have.
         with torch.autocast(self.device.type, enabled=False):
-            queries, windows = (tuple(from_everyone(each.float()) for each in side) for side in (queries, windows))
+            queries = tuple(from_everyone(each.float()) for each in queries)
+            windows = tuple(from_everyone(each.float()) for each in windows)
             return self.network.loss(queries, windows, pairs)
 
     def untrained(self) -> float:
@@ -147,8 +153,12 @@ class RescorerRecipe(Recipe):
             "fusion": fusion.with_untrained.tolist(),
         }
         config |= self.more_config() | {"seen": captioned.seen_in(self.data, self.parts)}
-        figures = captioned.compared(self.outcomes("test", self.views("test"), fusion))
-        return Product(config, self.network.state_dict(), figures, captioned.facts_of(self.data, self.parts))
+        return Product(
+            config=config,
+            weights=self.network.state_dict(),
+            figures=captioned.compared(self.outcomes("test", self.views("test"), fusion)),
+            data=captioned.facts_of(self.data, self.parts),
+        )
 
     def views(self, split: Split) -> Tensor:
         """[captions, clips, views]."""
@@ -160,15 +170,19 @@ class RescorerRecipe(Recipe):
             rows.append(torch.cat([self.network.match(queries, each).cpu() for each in windows], dim=1))
         return torch.cat(rows)
 
-    def fit_fusion(self, validation_views: Tensor) -> Fusion:
+    def fit_fusion(self, validation_views: Tensor) -> FusionWeights:
         right = torch.tensor(self.parts["validation"].clip_of)
-        return Fusion(
-            fit_fusion(self._all_untrained("validation"), validation_views, right), fit_alone(validation_views, right)
+        return FusionWeights(
+            with_untrained=fit_fusion(self._all_untrained("validation"), validation_views, right),
+            alone=fit_alone(validation_views, right),
         )
 
-    def outcomes(self, split: Split, views: Tensor, fusion: Fusion) -> dict[str, list[Outcome]]:
-        part, untrained, residuals = self.parts[split], self._all_untrained(split), views @ fusion.with_untrained
-        forwards, backwards = rescored(untrained, residuals), rescored(untrained.T, residuals.T).T
+    def outcomes(self, split: Split, views: Tensor, fusion: FusionWeights) -> dict[str, list[Outcome]]:
+        part = self.parts[split]
+        untrained = self._all_untrained(split)
+        residuals = views @ fusion.with_untrained
+        forwards = rescored(untrained, residuals)
+        backwards = rescored(untrained.T, residuals.T).T
         return {
             "untrained": part.outcomes(untrained.numpy()),
             "trained": part.outcomes(forwards.numpy(), backwards.numpy()),
@@ -176,10 +190,11 @@ class RescorerRecipe(Recipe):
         }
 
     def _score_all_untrained(self, split: Split) -> Tensor:
-        return self.untrained_scores(split, range(len(self.parts[split].captions)), range(len(self.parts[split].clips)))
+        part = self.parts[split]
+        return self.untrained_scores(split, range(len(part.captions)), range(len(part.clips)))
 
     def _score(self, outcomes: list[Outcome]) -> float:
-        # Fusion is fitted for text to video, and a few videos make the other direction noisy.
+        # FusionWeights is fitted for text to video, and a few videos make the other direction noisy.
         return captioned.recall_sum(outcomes if self.kind.judged_alone else outcomes[:1])
 
     def _window_inputs(self, split: Split, clips: Sequence[int]) -> Tensors:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from math import ceil
 from pathlib import Path
 from random import Random
 
@@ -12,11 +13,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kinodex.arrays import Floats
-from kinodex.evaluation.datasets import Caption, Captioned, Split
+from kinodex.evaluation.datasets import Captioned, Split, VideoCaption
 from kinodex.evaluation.layouts import main_file
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.text_video import Pooling, pooled_scores
-from kinodex.evaluation.workspace import Clip, Workspace
+from kinodex.evaluation.workspace import Clip
 from kinodex.files.scan import videos_below
 from kinodex.methods.rescorer import contrastive_loss
 from kinodex.models import DEFAULT_MODEL
@@ -24,34 +25,42 @@ from kinodex.models.trained import Config
 from kinodex.training import captioned
 from kinodex.training.augment import augmented
 from kinodex.training.recipe import Plan, Product, Recipe, Request, from_everyone, my_share, split_settings
-from kinodex.training.towers import Settings, TunableTowers
+from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 
 _FULL_TUNING_RATE = 1e-5
-_PAPER_STEPS, _MOST_HASTE = 7000, 100
-_TEXTS_AT_ONCE, _CLIPS_AT_ONCE = 64, 4
-_DISTILLED_FRAMES, _MOST_CHECKED = 12, 128
+_PAPER_STEPS = 7000
+_MOST_HASTE = 100
+_TEXTS_AT_ONCE = 64
+_CLIPS_AT_ONCE = 4
+_DISTILLED_FRAMES = 12
+_MOST_CHECKED = 128
 
 
 def tempme_recipe(request: Request) -> Recipe:
-    settings = Settings(**split_settings(request.settings, Settings)[0])
+    (given,) = split_settings(request.settings, TempMeSettings)
+    settings = TempMeSettings(**given)
     if main_file(request.dataset) is None:
         paths = {os.path.relpath(path, request.dataset): path for path in videos_below(os.fspath(request.dataset))}
-        data = Captioned("folder", request.dataset, [Caption(video, "") for video in paths], paths)
-        return Distilling(request, replace(settings, distill=True), data)
-    return (Distilling if settings.distill else Supervised)(request, settings, captioned.read_captioned(request))
+        captions = [VideoCaption(video, "") for video in paths]
+        data = Captioned(layout="folder", source=request.dataset, captions=captions, paths=paths)
+        return Distilling(request, settings=replace(settings, distill=True), data=data)
+    kind = Distilling if settings.distill else Supervised
+    return kind(request, settings=settings, data=captioned.read_captioned(request))
 
 
 class Supervised(Recipe):
     plan = Plan(batch=128, learning_rate=6e-4)
     pooling: Pooling = "mean"
 
-    def __init__(self, request: Request, settings: Settings, data: Captioned) -> None:
+    def __init__(self, request: Request, settings: TempMeSettings, data: Captioned) -> None:
         super().__init__()
-        self.settings, self.data, self.base = settings, data, request.model or DEFAULT_MODEL
+        self.settings = settings
+        self.data = data
+        self.base = request.model or DEFAULT_MODEL
         self.parts = captioned.checked_parts(data, data.paths, "missing")
         self.schedule = settings.schedule(self.base)
         self.frames = self.schedule.frames
-        self.workspace = Workspace(data.source, self.base, request.workspace, None, request.on_progress)
+        self.workspace = request.workspace_for(data.source, self.base)
         if settings.tuning == "full":
             self.plan = replace(self.plan, learning_rate=_FULL_TUNING_RATE)
 
@@ -59,28 +68,33 @@ class Supervised(Recipe):
         self.workspace.close()
 
     def prepare(self) -> None:
-        files = {split: self.workspace.even_frames(self.clips(split), self.frames) for split in self.parts}
-        self.files = {
-            clip: file for s, part in self.parts.items() for clip, file in zip(part.clips, files[s], strict=True)
-        }
+        self.files: dict[Clip, Path | None] = {}
+        for split, part in self.parts.items():
+            files = self.workspace.even_frames(self.clips(split), self.frames)
+            self.files.update(zip(part.clips, files, strict=True))
         unreadable = {video for (video, _), file in self.files.items() if file is None}
-        self.parts = captioned.checked_parts(
-            self.data, self.data.paths.keys() - unreadable, "unreadable", self.data.paths
-        )
-        self.towers = TunableTowers(self.base, self.schedule, self.settings)
+        readable = self.data.paths.keys() - unreadable
+        self.parts = captioned.checked_parts(self.data, readable, "unreadable", self.data.paths)
+        self.towers = TunableTowers(self.base, schedule=self.schedule, settings=self.settings)
         self.examples = len(self.parts["train"].captions)
 
     def clips(self, split: Split) -> list[Clip]:
         return [(self.data.paths[video], span or self.data.paper_span) for video, span in self.parts[split].clips]
 
     def pictures(self, split: Split, clip: int) -> np.ndarray:
-        return np.load(self.files[self.parts[split].clips[clip]] or Path(), mmap_mode="r")
+        file = self.files[self.parts[split].clips[clip]]
+        assert file
+        return np.load(file, mmap_mode="r")
 
     def forward(self, batch: Tensor) -> Tensor:
-        part, mine, rng = self.parts["train"], my_share(batch).tolist(), Random(int(torch.randint(2**31, ())))
+        part = self.parts["train"]
+        mine = my_share(batch).tolist()
+        rng = Random(int(torch.randint(2**31, ())))
         clips = [self.pictures("train", part.clip_of[at]) for at in mine]
-        frames = self.encode([augmented(clip, rng) if self.settings.augment else clip for clip in clips])
-        videos, texts = from_everyone(normalize(frames.mean(dim=1))), from_everyone(self._texts("train", mine))
+        if self.settings.augment:
+            clips = [augmented(clip, rng) for clip in clips]
+        videos = from_everyone(normalize(self.encode(clips).mean(dim=1)))
+        texts = from_everyone(self._texts("train", mine))
         with torch.autocast(self.device.type, enabled=False):
             also_right = part.also_right(batch.tolist()).to(self.device)
             return contrastive_loss(self.towers.texts.logit_scale * texts @ videos.T, also_right)
@@ -100,31 +114,36 @@ class Supervised(Recipe):
         return captioned.recall_sum(self.tuned_outcomes("validation"))
 
     def finish(self) -> Product:
-        config: Config = {"method": "tempme", "base": self.base, "schedule": asdict(self.schedule)}
-        config |= {"distilled": self.settings.distill, "seen": captioned.seen_in(self.data, self.parts)}
-        has_captions = self.data.layout != "folder"
-        outcomes = (
-            {"untrained": self.plain_outcomes("test"), "trained": self.tuned_outcomes("test")} if has_captions else {}
-        )
-        facts = captioned.facts_of(self.data, self.parts) | {
-            "tested on": f"{self.frames} frames, {self.pooling} pooling"
+        config: Config = {
+            "method": "tempme",
+            "base": self.base,
+            "schedule": asdict(self.schedule),
+            "distilled": self.settings.distill,
+            "seen": captioned.seen_in(self.data, self.parts),
         }
-        return Product(config, self.towers.tuned_weights(), captioned.compared(outcomes), facts)
+        outcomes = {}
+        if self.data.layout != "folder":
+            outcomes = {"untrained": self.plain_outcomes("test"), "trained": self.tuned_outcomes("test")}
+        facts = captioned.facts_of(self.data, self.parts)
+        facts["tested on"] = f"{self.frames} frames, {self.pooling} pooling"
+        return Product(
+            config=config, weights=self.towers.tuned_weights(), figures=captioned.compared(outcomes), data=facts
+        )
 
     def plain_vectors(self, split: Split) -> list[Floats]:
         return [np.asarray(each) for each in self.workspace.even_vectors(self.clips(split), self.frames)]
 
     def plain_outcomes(self, split: Split) -> list[Outcome]:
-        return self.parts[split].outcomes(
-            pooled_scores(self._plain_texts(split), self.plain_vectors(split), self.pooling)
-        )
+        scores = pooled_scores(self._plain_texts(split), self.plain_vectors(split), self.pooling)
+        return self.parts[split].outcomes(scores)
 
     def tuned_outcomes(self, split: Split) -> list[Outcome]:
         part = self.parts[split]
         clips: list[Floats] = []
         for some in torch.arange(len(part.clips)).split(_CLIPS_AT_ONCE):
             self.workspace.on_progress(f"Checking on the {split} split", len(clips), len(part.clips))
-            clips += list(self.encode_to_check([self.pictures(split, at) for at in some.tolist()]).cpu().numpy())
+            pictures = [self.pictures(split, at) for at in some.tolist()]
+            clips += list(self.encode_to_check(pictures).cpu().numpy())
         if any(weight.requires_grad for weight in self.towers.texts.parameters()):
             with self.mixed_precision():
                 chunks = torch.arange(len(part.captions)).split(_TEXTS_AT_ONCE)
@@ -153,9 +172,9 @@ class Distilling(Supervised):
     measure = "agreement with the plain encoder"
     pooling = "weighted"
 
-    def __init__(self, request: Request, settings: Settings, data: Captioned) -> None:
+    def __init__(self, request: Request, settings: TempMeSettings, data: Captioned) -> None:
         super().__init__(request, settings, data)
-        self.frames *= -(-_DISTILLED_FRAMES // self.frames)
+        self.frames *= ceil(_DISTILLED_FRAMES / self.frames)
         self.per_clip = self.frames // self.schedule.frames
 
     def prepare(self) -> None:
@@ -185,15 +204,20 @@ class Distilling(Supervised):
     def validate(self) -> float:
         count = len(self.parts["validation"].clips) * self.per_clip
         chosen = torch.randperm(count, generator=torch.Generator().manual_seed(0))[:_MOST_CHECKED]
-        examples = (self._examples("validation", some.tolist()) for some in chosen.split(_CLIPS_AT_ONCE))
-        return float(
-            torch.cat([(self.encode_to_check(pictures) * wanted).sum(dim=-1) for pictures, wanted in examples]).mean()
-        )
+        cosines = []
+        for some in chosen.split(_CLIPS_AT_ONCE):
+            pictures, wanted = self._examples("validation", some.tolist())
+            cosines.append((self.encode_to_check(pictures) * wanted).sum(dim=-1))
+        return float(torch.cat(cosines).mean())
 
     def _examples(self, split: Split, numbers: Sequence[int]) -> tuple[list[np.ndarray], Tensor]:
+        """Their pictures, and the plain encoder's vectors for those."""
         size = self.schedule.frames
-        places = [
-            (clip, slice(part * size, (part + 1) * size)) for clip, part in (divmod(n, self.per_clip) for n in numbers)
-        ]
-        wanted = torch.from_numpy(np.stack([self.taught[split][clip][frames] for clip, frames in places]))
-        return [self.pictures(split, clip)[frames] for clip, frames in places], wanted.to(self.device)
+        pictures = []
+        wanted = []
+        for number in numbers:
+            clip, part = divmod(number, self.per_clip)
+            frames = slice(part * size, (part + 1) * size)
+            pictures.append(self.pictures(split, clip)[frames])
+            wanted.append(self.taught[split][clip][frames])
+        return pictures, torch.from_numpy(np.stack(wanted)).to(self.device)

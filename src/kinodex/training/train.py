@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from kinodex import extras
 from kinodex.errors import KinodexError
-from kinodex.evaluation.runs import claim
+from kinodex.evaluation.arguments import checks_arguments
+from kinodex.evaluation.results import claim
 from kinodex.evaluation.workspace import Progress
 from kinodex.files import storage
 from kinodex.files.hashes import full_digest
@@ -40,6 +42,7 @@ class Training:
     """On the test split, a line for each task and model."""
 
 
+@checks_arguments
 def train(
     method: str,
     dataset: PathLike,
@@ -47,10 +50,10 @@ def train(
     out: PathLike | None = None,
     videos: PathLike | None = None,
     model: PathLike | None = None,
-    epochs: int | None = None,
-    batch: int | None = None,
-    learning_rate: float | None = None,
-    check_every: int | None = None,
+    epochs: NonNegativeInt | None = None,
+    batch: PositiveInt | None = None,
+    learning_rate: NonNegativeFloat | None = None,
+    check_every: PositiveInt | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     workspace: PathLike | None = None,
@@ -63,12 +66,21 @@ def train(
     extras.require("train", "train")
     import torch
 
-    from kinodex.training import card, loop
+    from kinodex.training import loop, model_card
     from kinodex.training.recipe import Request
 
-    storage.require(source := absolute(dataset))
-    base = None if model is None else canonical_name(model)
-    request = Request(method, Path(source), base, videos, workspace, settings or {}, seed, on_progress)
+    source = absolute(dataset)
+    storage.require(source)
+    request = Request(
+        method=method,
+        dataset=Path(source),
+        model=None if model is None else canonical_name(model),
+        videos=videos,
+        workspace=workspace,
+        settings=settings or {},
+        seed=seed,
+        on_progress=on_progress,
+    )
     folder = Path(absolute(out or f"{method.rpartition(':')[2].lower()}-model"))
     given: dict[str, Any] = {
         "epochs": epochs,
@@ -84,7 +96,8 @@ def train(
             lock = _claim(folder, request, given, accelerator.num_processes) if accelerator.is_main_process else None
             torch.manual_seed(seed)
             recipe.prepare()
-        plan = replace(replace(recipe.plan, batch=loop.fitting_batch(recipe.plan.batch, recipe.examples)), **given)
+        plan = replace(recipe.plan, batch=loop.fitting_batch(recipe.plan.batch, recipe.examples))
+        plan = replace(plan, **given)
         history = loop.fit(accelerator, recipe, plan, folder, on_progress)
         accelerator.end_training()
         if lock is None:
@@ -97,10 +110,9 @@ def train(
         verdict += " Training made it worse than the untrained model."
     _log.log(logging.WARNING if score < history.untrained else logging.INFO, "%s", verdict)
     facts = {"base model": product.config.get("base") or product.config.get("backbone")} | product.data
-    card.write_card(
-        folder, method, facts | {"settings": dict(request.settings)} | asdict(plan), verdict, product.figures
-    )
-    card.write_curves(folder, history)
+    facts |= {"settings": dict(request.settings)} | asdict(plan)
+    model_card.write_card(folder, method, facts, verdict, product.figures)
+    model_card.write_curves(folder, history)
     trained.save(folder, product.config, product.weights)
     lock.release()
     for leftover in (loop.STATE_FILE, RUN_FILE, f"{RUN_FILE}.lock"):
@@ -108,17 +120,25 @@ def train(
     if ":" in method:
         # Exported while its module is known to be at hand.
         cache.prepare(str(folder), "rescorer", import_path=_home_of(method))
-    return Training(str(folder), len(history.losses), step, score, history.untrained, product.figures)
+    return Training(
+        folder=str(folder),
+        steps=len(history.losses),
+        best_step=step,
+        validation=score,
+        untrained_validation=history.untrained,
+        figures=product.figures,
+    )
 
 
 def _home_of(method: str) -> str:
     """The folder from which its top package is imported."""
-    top = sys.modules[method.partition(":")[0].partition(".")[0]]
+    module, _, _ = method.partition(":")
+    top = sys.modules[module.partition(".")[0]]
     return os.path.dirname(next(iter(getattr(top, "__path__", [top.__file__]))))
 
 
 def _recipe(request: "Request") -> "Recipe":
-    from kinodex.methods.rescorer import Rescorer, load_class
+    from kinodex.methods.rescorer import rescorer_class
     from kinodex.training import dml, hanet, rescorers, tempme
 
     own = {"dml": dml.DmlRecipe, "hanet": hanet.HANetRecipe, "tempme": tempme.tempme_recipe}
@@ -128,9 +148,7 @@ def _recipe(request: "Request") -> "Recipe":
         raise KinodexError(f"There is no method {request.method!r}. Choose tempme, narvid, hanet, dml or module:Class.")
     if ":" in request.method and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
-    if not issubclass(kind := load_class(request.method), Rescorer):
-        raise KinodexError(f"{request.method} is not a rescorer. Derive it from kinodex.Rescorer.")
-    return rescorers.RescorerRecipe(request, kind)
+    return rescorers.RescorerRecipe(request, rescorer_class(request.method))
 
 
 def _claim(folder: Path, request: "Request", given: Mapping[str, Any], processes: int) -> FileLock:
@@ -139,12 +157,19 @@ def _claim(folder: Path, request: "Request", given: Mapping[str, Any], processes
     from kinodex.training.loop import STATE_FILE
 
     table = main_file(request.dataset)
-    asked = {"method": request.method, "dataset": request.dataset, "model": request.model, "videos": request.videos}
-    asked |= {"table": table and table.is_file() and full_digest(table).hex(), "processes": processes}
+    asked = {
+        "method": request.method,
+        "dataset": request.dataset,
+        "model": request.model,
+        "videos": request.videos,
+        "table": table and table.is_file() and full_digest(table).hex(),
+        "processes": processes,
+    }
     run = json.dumps(asked | dict(given) | dict(request.settings), default=str, sort_keys=True, indent=1)
     claim(folder, RUN_FILE)
+    lock = FileLock(folder / f"{RUN_FILE}.lock")
     try:
-        (lock := FileLock(folder / f"{RUN_FILE}.lock")).acquire(timeout=0)
+        lock.acquire(timeout=0)
     except Timeout:
         raise KinodexError(
             f"Another process is training into {folder}. Wait for it, or give --out a new folder."

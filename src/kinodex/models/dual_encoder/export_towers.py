@@ -11,7 +11,7 @@ from kinodex import extras
 from kinodex.files.hashes import full_digest
 from kinodex.models import card, checkpoints, trained
 from kinodex.models.card import Card
-from kinodex.models.dual_encoder import networks
+from kinodex.models.dual_encoder import graphs, merging_schedule
 from kinodex.models.dual_encoder.export_texts import export_texts
 from kinodex.models.dual_encoder.layout import read_layout, read_weights
 from kinodex.models.openvino.precision import Build, Inputs, export_fastest, picture_inputs
@@ -20,30 +20,38 @@ _LEAST_AGREEMENT = 0.985
 
 
 def export(checkpoint: Path, folder: Path) -> None:
-    base, tuning = checkpoints.base_of(checkpoint), trained.read_config(checkpoint)
-    layout, weights = read_layout(base), read_weights(base)
+    base = checkpoints.base_of(checkpoint)
+    tuning = trained.read_config(checkpoint)
+    layout = read_layout(base)
+    weights = read_weights(base)
     calibration, check = picture_inputs(layout.framing)
-    facts = [full_digest(file) for file in checkpoints.weight_files(base)]
-    plain: Build = partial(networks.picture_graph, layout, weights)
-    thinned: Build | None = None if layout.is_clip else partial(networks.picture_graph, layout, weights, thinned=True)
+    plain: Build = partial(graphs.picture_graph, layout, weights)
+    merged: Build | None = None
     clip_frames = None
     if tuning:
         from kinodex.models.dual_encoder.towers import load_towers
         from kinodex.models.openvino.tracing import traced
 
         pictures, texts = load_towers(checkpoint)
-        clip_frames, weights = pictures.clip_frames or 1, texts.weights()
-        calibration, check = _as_clips(calibration, clip_frames), _as_clips(check, clip_frames)
-        plain, thinned = traced(pictures, check[0]).clone, None
-        facts += [full_digest(checkpoint / trained.WEIGHTS_FILE), ascii(tuning["schedule"]).encode()]
-    facts.append(ascii((astuple(layout.framing), layout.scale.tolist(), layout.shift.tolist())).encode())
+        clip_frames = pictures.clip_frames or 1
+        weights = texts.weights()
+        calibration = _as_clips(calibration, clip_frames)
+        check = _as_clips(check, clip_frames)
+        plain = traced(pictures, check[0]).clone
+    elif not layout.is_clip:
+        merged = partial(graphs.picture_graph, layout, weights, merged=True)
     text_format, text_precision = export_texts(base, layout, weights, folder)
-    file = folder / card.PICTURE_GRAPH
-    picture_precision, vectors = export_fastest(plain, thinned, calibration, check, _LEAST_AGREEMENT, file)
+    picture_precision, vectors = export_fastest(
+        plain,
+        folder / card.PICTURE_GRAPH,
+        merged=merged,
+        calibration=calibration,
+        check=check,
+        least_agreement=_LEAST_AGREEMENT,
+    )
     by_chance = vectors @ np.load(folder / card.SENTENCE_BANK).T
-    # The card goes last: it marks the folder as complete.
     Card(
-        fingerprint=xxhash.xxh3_128_hexdigest(b"".join(facts)),
+        fingerprint=fingerprint(checkpoint),
         checkpoint=str(checkpoint),
         accelerator=_accelerator(),
         framing=layout.framing,
@@ -57,6 +65,22 @@ def export(checkpoint: Path, folder: Path) -> None:
     ).save(folder)
 
 
+def fingerprint(checkpoint: Path) -> str:
+    """Of all that changes a vector materially. Precision is no part of it, since one that did would be refused."""
+    base = checkpoints.base_of(checkpoint)
+    tuning = trained.read_config(checkpoint)
+    layout = read_layout(base)
+    facts = [full_digest(file) for file in checkpoints.weight_files(base)]
+    if tuning:
+        facts.append(full_digest(checkpoint / trained.WEIGHTS_FILE))
+        facts.append(ascii(tuning["schedule"]).encode())
+    elif not layout.is_clip:
+        facts += merging_schedule.fingerprint_facts()
+    preprocessing = astuple(layout.framing), layout.scale.tolist(), layout.shift.tolist()
+    facts.append(ascii(preprocessing).encode())
+    return xxhash.xxh3_128_hexdigest(b"".join(facts))
+
+
 def _accelerator() -> str | None:
     if not extras.is_installed("torch"):
         return None
@@ -66,7 +90,9 @@ def _accelerator() -> str | None:
 
 
 def _as_clips(pictures: Inputs, frames: int) -> Inputs:
-    return [
-        [np.stack([pictures[(first + n) % len(pictures)][0] for n in range(frames)])]
-        for first in range(0, len(pictures), frames)
-    ]
+    """The last clip is filled up from the start."""
+    clips = []
+    for first in range(0, len(pictures), frames):
+        clip = [pictures[(first + offset) % len(pictures)][0] for offset in range(frames)]
+        clips.append([np.stack(clip)])
+    return clips

@@ -39,11 +39,18 @@ class Layout:
 
 def read_layout(checkpoint: Path) -> Layout:
     config = AutoConfig.from_pretrained(checkpoint, local_files_only=True)
-    vision, is_clip = config.vision_config, config.model_type == "clip"
+    vision = config.vision_config
+    is_clip = config.model_type == "clip"
     processor = (CLIPImageProcessorPil if is_clip else SiglipImageProcessorPil).from_pretrained(checkpoint)
     side = vision.patch_size * round(vision.num_patches**0.5) if config.model_type == "siglip2" else vision.image_size
-    mean, deviation = np.array([processor.image_mean, processor.image_std], np.float32)[..., None, None]
-    return Layout(config, Framing(side, is_clip, int(processor.resample)), 1 / (255 * deviation), -mean / deviation)
+    mean = np.array(processor.image_mean, np.float32)[:, None, None]
+    deviation = np.array(processor.image_std, np.float32)[:, None, None]
+    return Layout(
+        config=config,
+        framing=Framing(side=side, centre_crop=is_clip, resample=int(processor.resample)),
+        scale=np.reciprocal(255 * deviation),
+        shift=-mean / deviation,
+    )
 
 
 def read_weights(checkpoint: Path) -> Weights:

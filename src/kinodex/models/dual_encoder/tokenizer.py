@@ -2,7 +2,6 @@
 
 import string
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +19,9 @@ def tidy(text: str) -> str:
 
 
 class Tokenizer:
-    def __init__(self, folder: Path, text_format: TextFormat) -> None:
+    def __init__(self, stored: bytes, text_format: TextFormat) -> None:
+        """`stored` is the contents of its reader's file."""
         self._format = text_format
-        stored = (folder / TOKENIZER_FILES[text_format.reader]).read_bytes()
         # SentencePiece loads SigLIP 2's vocabulary in a fortieth of the time, so it is used wherever it agrees.
         if text_format.reader == "sentencepiece":
             from sentencepiece import SentencePieceProcessor
@@ -43,7 +42,9 @@ class Tokenizer:
 
     def __call__(self, text: str) -> NDArray[np.int64]:
         """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
-        text = tidy(text.translate(_NO_PUNCTUATION) if self._format.strip_punctuation else text)
-        *words, end = self._encode(text)
+        if self._format.strip_punctuation:
+            text = text.translate(_NO_PUNCTUATION)
+        *words, end = self._encode(tidy(text))
         ids = [*words[: self._format.length - 1], end]
-        return np.array(ids + [self._format.pad_id] * (self._format.length - len(ids)), np.int64)
+        padding = [self._format.pad_id] * (self._format.length - len(ids))
+        return np.array(ids + padding, np.int64)

@@ -24,7 +24,8 @@ class PictureTower(nn.Module):
         super().__init__()
         self.backbone = model.vision_model
         self.projection = getattr(model, "visual_projection", nn.Identity())
-        self.class_tokens, self.framing = int(layout.is_clip), layout.framing
+        self.class_tokens = int(layout.is_clip)
+        self.framing = layout.framing
         self.patch_side = layout.config.vision_config.patch_size if layout.takes_patches else None
         self.register_buffer("scale", torch.from_numpy(layout.scale))
         self.register_buffer("shift", torch.from_numpy(layout.shift))
@@ -39,8 +40,10 @@ class PictureTower(nn.Module):
         """What enters the first layer: [batch, tokens, hidden]."""
         pixels = pictures.permute(0, 3, 1, 2).to(self.scale.dtype) * self.scale + self.shift
         embeddings = self.backbone.embeddings
+        if self.class_tokens:
+            return self.backbone.pre_layrnorm(embeddings(pixels))
         if not self.patch_side:
-            return self.backbone.pre_layrnorm(embeddings(pixels)) if self.class_tokens else embeddings(pixels)
+            return embeddings(pixels)
         grid = self.framing.side // self.patch_side
         patches = pixels.reshape(-1, 3, grid, self.patch_side, grid, self.patch_side).permute(0, 2, 4, 3, 5, 1)
         return embeddings.patch_embedding(patches.flatten(3).flatten(1, 2)) + embeddings.position_embedding.weight
@@ -51,7 +54,7 @@ class ClipTower(PictureTower):
 
     def __init__(self, model: Any, layout: Layout, schedule: Schedule) -> None:
         super().__init__(model, layout)
-        self.tempme = TempMe(schedule, model.config.vision_config.hidden_size, self.class_tokens)
+        self.tempme = TempMe(schedule, width=model.config.vision_config.hidden_size, class_tokens=self.class_tokens)
         self.clip_frames = schedule.frames if schedule.groups else 1
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -99,11 +102,13 @@ def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[Pic
     """From a plain checkpoint or a folder from `train tempme`. With a schedule, the first is a `ClipTower`."""
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    base, tuning = checkpoints.base_of(checkpoint), trained.read_config(checkpoint)
-    schedule = Schedule(**tuning["schedule"]) if tuning else schedule
+    base = checkpoints.base_of(checkpoint)
+    tuning = trained.read_config(checkpoint)
+    if tuning:
+        schedule = Schedule(**tuning["schedule"])
     model = AutoModel.from_pretrained(base, dtype=torch.float32, local_files_only=True)
     layout = read_layout(base)
-    pictures = PictureTower(model, layout) if schedule is None else ClipTower(model, layout, schedule)
+    pictures = PictureTower(model, layout) if schedule is None else ClipTower(model, layout, schedule=schedule)
     texts = TextTower(model)
     if tuning:
         _apply(trained.read_weights(checkpoint), nn.ModuleDict({"pictures": pictures, "texts": texts}))

@@ -2,10 +2,9 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
 from kinodex.cores import usable_cores
+from kinodex.models.openvino import compiled
 
 Arrays = Sequence[NDArray[Any]]
 _FIRST_CALL = threading.Lock()
@@ -37,35 +37,48 @@ def capabilities() -> list[str]:
 
 def fastest_floats() -> str:
     native = capabilities()
-    return "bf16" if "bf16" in native else "f16" if "fp16" in native else "f32"
+    if "bf16" in native:
+        return "bf16"
+    return "f16" if "fp16" in native else "f32"
 
 
 def unit(vectors: NDArray[Any]) -> Floats:
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
-def compiled_folder(graph: Path) -> Path:
-    return graph.with_suffix(".compiled")
-
-
 class CpuGraph:
     """Runs one input at a time on each core, so that no core waits for another and no result depends on a batch."""
 
-    def __init__(self, graph: Any, floats: str, *, for_one_input: bool = False, keep_compiled: bool = False) -> None:
+    def __init__(
+        self,
+        graph: Any,
+        floats: str,
+        *,
+        for_one_input: bool = False,
+        keep_compiled: bool = False,
+        check_files: Callable[[], object] = lambda: None,
+    ) -> None:
         """`graph` is a file or a model. `for_one_input` puts all the cores on each input instead.
 
-        `keep_compiled` makes the next load of a file quicker.
+        `keep_compiled` makes the next load of a file quicker. `check_files` is called before the graph's are read.
         """
         streams = 1 if for_one_input else usable_cores()
         settings = {
             "INFERENCE_PRECISION_HINT": floats,
             "NUM_STREAMS": streams,
-            **({"INFERENCE_NUM_THREADS": usable_cores()} if "KINODEX_CORES" in os.environ else {}),
             # The decoders share these cores.
             "ENABLE_CPU_PINNING": False,
-            "CACHE_DIR": str(compiled_folder(graph)) if keep_compiled else "",
         }
-        self._compiled = _core().compile_model(graph, "CPU", settings)
+        if "KINODEX_CORES" in os.environ:
+            settings["INFERENCE_NUM_THREADS"] = usable_cores()
+        kept = compiled.load(_core(), graph, settings) if keep_compiled else None
+        if kept:
+            self._compiled, self._weights = kept
+        else:
+            check_files()
+            self._compiled = _core().compile_model(graph, "CPU", settings)
+            if keep_compiled:
+                compiled.keep(self._compiled, graph, settings)
         self._local = threading.local()
         # One to spare, so that a core never waits for Python to hand over the next input.
         self._callers = ThreadPoolExecutor(streams + 1)
@@ -85,4 +98,5 @@ class CpuGraph:
     def _infer(self, arguments: Arrays) -> Arrays:
         if not hasattr(self._local, "request"):
             self._local.request = self._compiled.create_infer_request()
-        return [output[0] for output in self._local.request.infer([each[None] for each in arguments]).to_tuple()]
+        outputs = self._local.request.infer([argument[None] for argument in arguments])
+        return [output[0] for output in outputs.to_tuple()]

@@ -53,7 +53,8 @@ class Layers:
     def linear(self, tokens: Node, *parts: str) -> Node:
         """With `parts`, those layers side by side, so that their input is read and rounded once."""
         layers = [self / part for part in parts] or [self]
-        weight, bias = (np.concatenate([layer[name] for layer in layers]) for name in ("weight", "bias"))
+        weight = np.concatenate([layer["weight"] for layer in layers])
+        bias = np.concatenate([layer["bias"] for layer in layers])
         multiplied = product(tokens, floats(weight))
         multiplied.friendly_name = self.path
         return multiplied + floats(bias)
@@ -65,13 +66,17 @@ class Layers:
         return self.standardised(tokens) * floats(self["weight"]) + floats(self["bias"])
 
     def mlp(self, tokens: Node) -> Node:
-        if (name := self.config.hidden_act) not in _ACTIVATIONS:
+        name = self.config.hidden_act
+        if name not in _ACTIVATIONS:
             raise KinodexError(f"its activation is {name}, not one of {', '.join(_ACTIVATIONS)}")
-        return (self / "fc2").linear(_ACTIVATIONS[name]((self / "fc1").linear(tokens)))
+        hidden = _ACTIVATIONS[name]((self / "fc1").linear(tokens))
+        return (self / "fc2").linear(hidden)
 
     def attend(self, tokens: Node, bias: Node | None = None) -> Node:
         """A block's first half. `bias` is added to the logits [1, heads, count, count]."""
-        heads, count, attention = self.config.num_attention_heads, tokens.shape[1], self / "self_attn"
+        heads = self.config.num_attention_heads
+        count = tokens.shape[1]
+        attention = self / "self_attn"
         joined = attention.linear((self / "layer_norm1").norm(tokens), "q_proj", "k_proj", "v_proj")
         by_head = np.array([0, 2, 1, 3])
         parts = [

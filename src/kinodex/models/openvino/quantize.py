@@ -36,15 +36,16 @@ class Seen(NamedTuple):
 def observe(graph: Model, calibration: Sequence[Arrays], others: Sequence[Arrays]) -> tuple[dict[str, Seen], Floats]:
     """What `calibration` brings to each linear layer, by its name, and the first output for `others`. In float32."""
     layers = _linear_layers(graph)
-    figures = [
-        ops.unsqueeze(reduce(tokens, np.arange(len(tokens.partial_shape) - 1)), 0).output(0)
-        for tokens in (layer.input_value(0) for layer in layers)
-        for reduce in (ops.reduce_min, ops.reduce_max, ops.reduce_mean)
-    ]
+    figures = []
+    for layer in layers:
+        tokens = layer.input_value(0)
+        all_but_channels = np.arange(len(tokens.partial_shape) - 1)
+        for reduce in (ops.reduce_min, ops.reduce_max, ops.reduce_mean):
+            figures.append(ops.unsqueeze(reduce(tokens, all_but_channels), 0).output(0))
     watched = CpuGraph(Model([graph.results[0].input_value(0), *figures], graph.get_parameters()), "f32")
     _, *columns = zip(*watched(calibration), strict=True)
     seen = {
-        layer.friendly_name: Seen(np.min(lows, 0), np.max(highs, 0), np.mean(means, 0))
+        layer.friendly_name: Seen(low=np.min(lows, 0), high=np.max(highs, 0), mean=np.mean(means, 0))
         for layer, lows, highs, means in zip(layers, columns[::3], columns[1::3], columns[2::3], strict=True)
     }
     return seen, watched.vectors(others)
@@ -53,7 +54,9 @@ def observe(graph: Model, calibration: Sequence[Arrays], others: Sequence[Arrays
 def quantized(graph: Model, seen: dict[str, Seen], weight_bits: int) -> Model:
     """Changes `graph`, and returns it."""
     for layer in _linear_layers(graph):
-        name, tokens, weight = layer.friendly_name, layer.input_value(0).node, layer.input_value(1).node.data
+        name = layer.friendly_name
+        tokens = layer.input_value(0).node
+        weight = layer.input_value(1).node.data
         rounded = _per_token if "fc2" in name else _per_channel
         layer.output(0).replace(rounded(tokens, weight, seen[name], weight_bits).output(0))
     return graph
@@ -71,7 +74,8 @@ def _linear_layers(graph: Model) -> list[Node]:
 
 def _per_channel(tokens: Node, weight: Floats, seen: Seen, bits: int) -> Node:
     spread = (seen.high - seen.low).clip(min=1e-4) * _HEADROOM
-    step = np.sqrt(spread / np.sqrt(np.einsum("oi,oi->i", weight, weight) / len(weight)).clip(min=1e-6))
+    weight_spread = np.sqrt(np.einsum("oi,oi->i", weight, weight) / len(weight)).clip(min=1e-6)
+    step = np.sqrt(spread / weight_spread)
     step *= (spread / step).max() / 255
     centre = (seen.low + seen.high) / 2
     steps = tokens * floats(1 / step) + floats(-centre / step)

@@ -14,5 +14,6 @@ def traced(module: torch.nn.Module, arguments: Arrays, *, freeze: bool = False) 
     """
     example = tuple(torch.tensor(argument[None]) for argument in arguments)
     script = torch.jit.trace(module, example, check_trace=False)
-    script = torch.jit.freeze(script.eval()) if freeze else script
+    if freeze:
+        script = torch.jit.freeze(script.eval())
     return openvino.convert_model(script, example_input=example, input=[list(x.shape) for x in example])

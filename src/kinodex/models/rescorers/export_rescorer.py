@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
-from kinodex.methods.rescorer import Rescorer, Tensors, load_class
+from kinodex.methods.rescorer import Rescorer, Tensors, rescorer_class
 from kinodex.models import trained
 from kinodex.models.card import CARD_FILE
-from kinodex.models.model import Sentence
+from kinodex.models.encoder import Sentence
 from kinodex.models.openvino.cpu import Arrays, CpuGraph, unit
 from kinodex.models.openvino.precision import save
 from kinodex.models.openvino.tracing import traced
@@ -21,8 +21,7 @@ from kinodex.models.rescorers import rescoring
 
 def load_rescorer(folder: Path) -> Rescorer:
     config = trained.read_config(folder) or {}
-    if not issubclass(kind := load_class(config["method"]), Rescorer):
-        raise KinodexError(f"{config['method']} is not a rescorer. Derive it from kinodex.Rescorer.")
+    kind = rescorer_class(config["method"])
     network = kind(config["width"], **config["settings"])
     network.load_state_dict(trained.read_weights(folder))
     return network.eval()
@@ -30,9 +29,11 @@ def load_rescorer(folder: Path) -> Rescorer:
 
 @torch.no_grad()
 def export(checkpoint: Path, folder: Path) -> None:
-    config, network = trained.read_config(checkpoint) or {}, load_rescorer(checkpoint)
+    config = trained.read_config(checkpoint) or {}
+    network = load_rescorer(checkpoint)
     query, window = _example(config, "a dog chases a ball", 3)
-    asked, shown = _in_torch(network.encode_queries, query), _in_torch(network.encode_windows, window)
+    asked = _in_torch(network.encode_queries, query)
+    shown = _in_torch(network.encode_windows, window)
 
     def match(*both: Tensor) -> Tensors:
         return (network.match(both[: len(asked)], both[len(asked) :])[0],)
@@ -43,15 +44,18 @@ def export(checkpoint: Path, folder: Path) -> None:
         rescoring.MATCH_GRAPH: (match, [*asked, *shown]),
     }
     for name, (step, given) in steps.items():
-        save(traced(_Step(network, step).eval(), given, freeze=True), folder / name)
+        graph = traced(_TracedStep(network, step).eval(), given, freeze=True)
+        save(graph, folder / name)
 
     def views(run: Callable[[str, Arrays], Arrays]) -> Floats:
         query, window = _example(config, "two men carry a red box up the stairs", 5)
-        return run(rescoring.MATCH_GRAPH, [*run(rescoring.QUERY_GRAPH, query), *run(rescoring.WINDOW_GRAPH, window)])[0]
+        encoded = [*run(rescoring.QUERY_GRAPH, query), *run(rescoring.WINDOW_GRAPH, window)]
+        return run(rescoring.MATCH_GRAPH, encoded)[0]
 
     # The converter mistranslates a few operations without a word, and a trace may hold to its example.
     exported = views(lambda name, given: CpuGraph(folder / name, "f32")([given])[0])
-    if not np.allclose(exported, views(lambda name, given: _in_torch(steps[name][0], given)), rtol=1e-2, atol=1e-3):
+    expected = views(lambda name, given: _in_torch(steps[name][0], given))
+    if not np.allclose(exported, expected, rtol=1e-2, atol=1e-3):
         raise KinodexError("its exported scores differ from torch's, so one of its operations must be rewritten")
     (folder / CARD_FILE).write_text("{}")
 
@@ -59,8 +63,8 @@ def export(checkpoint: Path, folder: Path) -> None:
 def _example(config: trained.Config, text: str, length: int) -> tuple[Arrays, Arrays]:
     """A query and a window."""
     tokens, frames, captions = unit(np.random.default_rng(length).normal(size=(3, length, config["width"])))
-    vocabulary = {word: number for number, word in enumerate(config.get("vocabulary", []))}
-    query = rescoring.query_arrays(Sentence(text, tokens[-1], tokens), vocabulary)
+    sentence = Sentence(text=text, vector=tokens[-1], tokens=tokens)
+    query = rescoring.query_arrays(sentence, rescoring.vocabulary_of(config))
     return query, rescoring.window_arrays(rescoring.Window(frames, captions), config["window"])
 
 
@@ -68,12 +72,14 @@ def _in_torch(step: Callable[..., Tensors], given: Arrays) -> Arrays:
     return [output[0].numpy() for output in step(*(torch.tensor(each[None]) for each in given))]
 
 
-class _Step(nn.Module):
+class _TracedStep(nn.Module):
     def __init__(self, network: Rescorer, step: Callable[..., Tensors]) -> None:
         super().__init__()
-        self.network, self._step = network, step
+        self.network = network
+        self._step = step
 
     def forward(self, *given: Tensor) -> Tensors:
         # Every input must reach an output, or the converter would drop it from the graph's arguments.
         first, *rest = (output.clone() for output in self._step(*given))
-        return first + 0 * torch.stack([each.flatten()[0].float() for each in given]).sum(), *rest
+        nothing = 0 * torch.stack([each.flatten()[0].float() for each in given]).sum()
+        return first + nothing, *rest

@@ -5,19 +5,19 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kinodex.arrays import Floats
 from kinodex.methods.roles import graph_arrays
-from kinodex.models import cache, parser, trained
+from kinodex.models import cache, english_parser, trained
+from kinodex.models.encoder import Sentence
 from kinodex.models.openvino.cpu import Arrays, CpuGraph, fastest_floats
 
-if TYPE_CHECKING:
-    from kinodex.models.model import Sentence
-
-WINDOW_GRAPH, QUERY_GRAPH, MATCH_GRAPH = "windows.xml", "queries.xml", "match.xml"
+WINDOW_GRAPH = "windows.xml"
+QUERY_GRAPH = "queries.xml"
+MATCH_GRAPH = "match.xml"
 MOST_TOKENS = 32
 _KEPT_WINDOWS = 512
 
@@ -28,14 +28,15 @@ class Window(NamedTuple):
 
 
 def window_arrays(window: Window, size: int) -> Arrays:
-    """Frames and captions [size, width], thinned evenly or padded, and their mask [size]."""
-    frames, captions = window
+    """Frames and captions [size, width], sampled evenly or padded, and their mask [size]."""
+    frames = window.frames
+    captions = np.zeros_like(frames) if window.captions is None else window.captions
+    mask = np.ones(len(frames), np.float32)
     chosen = np.linspace(0, len(frames) - 1, min(size, len(frames))).round().astype(int)
-    views = (frames, np.zeros_like(frames) if captions is None else captions, np.ones(len(frames), np.float32))
-    return [_padded(view[chosen], size) for view in views]
+    return [_padded(view[chosen], size) for view in (frames, captions, mask)]
 
 
-def token_arrays(sentence: "Sentence") -> Arrays:
+def token_arrays(sentence: Sentence) -> Arrays:
     tokens = sentence.tokens[:MOST_TOKENS]
     return [sentence.vector, _padded(tokens, MOST_TOKENS), _padded(np.ones(len(tokens)), MOST_TOKENS)]
 
@@ -46,9 +47,16 @@ def _padded(rows: np.ndarray, size: int) -> Floats:
     return padded
 
 
-def query_arrays(sentence: "Sentence", vocabulary: Mapping[str, int]) -> Arrays:
+def query_arrays(sentence: Sentence, vocabulary: Mapping[str, int]) -> Arrays:
     """A rescorer with a vocabulary of its own reads a role graph, and any other the text tower's tokens."""
-    return graph_arrays(parser.parse([sentence.text])[0], vocabulary) if vocabulary else token_arrays(sentence)
+    if not vocabulary:
+        return token_arrays(sentence)
+    (parsed,) = english_parser.parse([sentence.text])
+    return graph_arrays(parsed, vocabulary)
+
+
+def vocabulary_of(config: trained.Config) -> dict[str, int]:
+    return {word: number for number, word in enumerate(config.get("vocabulary", []))}
 
 
 class ExportedRescorer:
@@ -57,25 +65,28 @@ class ExportedRescorer:
         self.encoder: str = config["encoder"]
         self.reads_captions: bool = config["reads_captions"]
         self.concepts: list[str] = config.get("concepts", [])
-        self._size, self._fusion = config["window"], np.array(config["fusion"], np.float32)
-        self._vocabulary = {word: number for number, word in enumerate(config.get("vocabulary", []))}
+        self._size = config["window"]
+        self._fusion = np.array(config["fusion"], np.float32)
+        self._vocabulary = vocabulary_of(config)
         if self._vocabulary:
-            parser.require_parser()
-        self._folder = cache.prepare(str(folder), "rescorer")
+            english_parser.require_parser()
+        self._prepared = cache.PreparedModel(str(folder), "rescorer")
         self._lock = threading.Lock()
         self._kept: OrderedDict[int, Arrays] = OrderedDict()
 
-    def residuals(self, sentence: "Sentence", windows: Sequence[Window]) -> Floats:
+    def residuals(self, sentence: Sentence, windows: Sequence[Window]) -> Floats:
         """What to add to each window's untrained score."""
         query = self._encode_query(sentence)
         views = self._graphs[MATCH_GRAPH]([[*query, *window] for window in self._encode_windows(windows)])
         return np.array([scores for (scores,) in views]) @ self._fusion
 
-    def shared_concepts(self, sentence: "Sentence", window: Window) -> Floats:
+    def shared_concepts(self, sentence: Sentence, window: Window) -> Floats:
         """How sure it is of each of `concepts` in both."""
-        return np.minimum(self._encode_query(sentence)[-1], self._encode_windows([window])[0][-1])
+        *_, said = self._encode_query(sentence)
+        *_, shown = self._encode_windows([window])[0]
+        return np.minimum(said, shown)
 
-    def _encode_query(self, sentence: "Sentence") -> Arrays:
+    def _encode_query(self, sentence: Sentence) -> Arrays:
         return self._graphs[QUERY_GRAPH]([query_arrays(sentence, self._vocabulary)])[0]
 
     def _encode_windows(self, windows: Sequence[Window]) -> list[Arrays]:
@@ -83,7 +94,8 @@ class ExportedRescorer:
         keys = [hash(frames.tobytes() + captions.tobytes()) for frames, captions, _ in given]
         with self._lock:
             new = {key: arrays for key, arrays in zip(keys, given, strict=True) if key not in self._kept}
-            self._kept.update(zip(new, self._graphs[WINDOW_GRAPH](list(new.values())), strict=True))
+            encoded = self._graphs[WINDOW_GRAPH](list(new.values()))
+            self._kept.update(zip(new, encoded, strict=True))
             for key in keys:
                 self._kept.move_to_end(key)
             found = [self._kept[key] for key in keys]
@@ -95,4 +107,4 @@ class ExportedRescorer:
     def _graphs(self) -> dict[str, CpuGraph]:
         # Scores that decide a ranking differ in the third digit, which half precision does not have.
         floats = {WINDOW_GRAPH: fastest_floats(), QUERY_GRAPH: "f32", MATCH_GRAPH: "f32"}
-        return {name: CpuGraph(self._folder / name, kind, keep_compiled=True) for name, kind in floats.items()}
+        return {name: self._prepared.graph(name, kind) for name, kind in floats.items()}

@@ -2,18 +2,24 @@
 
 import json
 import pickle
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation.datasets import Caption, Captioned, Copies, Relevance, Split
+from kinodex.evaluation.datasets import Captioned, CopyBenchmark, Relevance, Split, VideoCaption
 from kinodex.evaluation.tables import read_rows
+from kinodex.search.query import MAX_QUERY_CHARACTERS
 from kinodex.text import read_text
 
-MSRVTT_TEST, MSRVTT_DATA = "MSRVTT_JSFUSION_test.csv", "MSRVTT_data.json"
-_MSRVTT_VALIDATION_FROM, _MSRVTT_TEST_FROM = 6513, 7010
+MSRVTT_TEST = "MSRVTT_JSFUSION_test.csv"
+MSRVTT_DATA = "MSRVTT_data.json"
+_MSRVTT_VALIDATION_FROM = 6513
+_MSRVTT_TEST_FROM = 7010
+_SECONDS = r"\d+(?:\.\d*)?"
+_CHARADES_LINE = re.compile(rf"(?P<video>.*?\S)\s+(?P<start>{_SECONDS})\s+(?P<end>{_SECONDS})\s*##\s*(?P<text>\S.*)")
 _DIDEMO_CHUNK_SECONDS = 5
 _SHORT_NAMES: dict[Split, str] = {"train": "train", "validation": "val", "test": "test"}
 
@@ -44,20 +50,30 @@ def msrvtt_1ka(test: Path) -> Captioned:
     for row in read_rows(test, [("video_id",), ("sentence",)]):
         if not (row.cells.get("video_id") and row.cells.get("sentence")):
             raise KinodexError(f"{row.place} lacks its video_id or its sentence.")
-        captions.append(Caption(row.cells["video_id"], row.cells["sentence"], "test", official=True))
-    if (data := test.with_name(MSRVTT_DATA)).exists():
+        captions.append(
+            VideoCaption(video=row.text("video_id"), text=row.text("sentence"), split="test", official=True)
+        )
+    data = test.with_name(MSRVTT_DATA)
+    if data.exists():
         held_out = {caption.video for caption in captions}
-        captions += [replace(c, split="train") for c in msrvtt_full(data).captions if c.video not in held_out]
-    return Captioned("MSR-VTT 1k-A", test, captions)
+        others = [caption for caption in msrvtt_full(data).captions if caption.video not in held_out]
+        captions += [replace(caption, split="train") for caption in others]
+    return Captioned(layout="MSR-VTT 1k-A", source=test, captions=captions)
 
 
 def msrvtt_full(data: Path) -> Captioned:
-    captions = []
-    for entry in read_json(data)["sentences"]:
-        number = int(entry["video_id"].removeprefix("video"))
-        split = list(_SHORT_NAMES)[(number >= _MSRVTT_VALIDATION_FROM) + (number >= _MSRVTT_TEST_FROM)]
-        captions.append(Caption(entry["video_id"], entry["caption"], split))
-    return Captioned("MSR-VTT full", data, captions)
+    captions = [
+        VideoCaption(video=entry["video_id"], text=entry["caption"], split=_msrvtt_split(entry["video_id"]))
+        for entry in read_json(data)["sentences"]
+    ]
+    return Captioned(layout="MSR-VTT full", source=data, captions=captions)
+
+
+def _msrvtt_split(video: str) -> Split:
+    number = int(video.removeprefix("video"))
+    if number < _MSRVTT_VALIDATION_FROM:
+        return "train"
+    return "validation" if number < _MSRVTT_TEST_FROM else "test"
 
 
 def msvd(file: Path) -> Captioned:
@@ -78,19 +94,42 @@ def didemo(file: Path) -> Captioned:
     captions = []
     for split, part in _parts(file, {split: f"{short}_data.json" for split, short in _SHORT_NAMES.items()}):
         for entry in read_json(part):
-            spans = tuple((_DIDEMO_CHUNK_SECONDS * a, _DIDEMO_CHUNK_SECONDS * (b + 1)) for a, b in entry["times"])
-            captions.append(Caption(entry["video"], entry["description"].strip(), split, spans))
-    return Captioned("DiDeMo", file, captions, paragraphs=True, paper_frames=64, paper_span=(0, 32))
+            spans = tuple(
+                (_DIDEMO_CHUNK_SECONDS * first, _DIDEMO_CHUNK_SECONDS * (last + 1)) for first, last in entry["times"]
+            )
+            text = entry["description"].strip()
+            captions.append(VideoCaption(video=entry["video"], text=text, split=split, spans=spans))
+    return Captioned(
+        layout="DiDeMo", source=file, captions=captions, paragraphs=True, paper_frames=64, paper_span=(0, 32)
+    )
 
 
 def activitynet(file: Path) -> Captioned:
     captions = [
-        Caption(video, text.strip(), split, ((start, end),))
+        VideoCaption(video=video, text=text.strip(), split=split, spans=((start, end),))
         for split, part in _parts(file, {"train": "train.json", "test": "val_1.json"})
         for video, entry in read_json(part).items()
         for text, (start, end) in zip(entry["sentences"], entry["timestamps"], strict=True)
     ]
-    return Captioned("ActivityNet Captions", file, captions, paragraphs=True, paper_frames=64)
+    return Captioned(layout="ActivityNet Captions", source=file, captions=captions, paragraphs=True, paper_frames=64)
+
+
+def is_charades_sta(text: str) -> bool:
+    """Whether its first line is `VIDEO START END##sentence`."""
+    return bool(_CHARADES_LINE.match(text[:1000].partition("\n")[0]))
+
+
+def charades_sta(file: Path) -> Captioned:
+    """Spans are taken as they are written. One that is reversed can match no hit."""
+    captions = []
+    for split, part in _parts(file, {"train": "charades_sta_train.txt", "test": "charades_sta_test.txt"}):
+        for number, line in _lines(part):
+            found = _CHARADES_LINE.fullmatch(line) if len(line) <= MAX_QUERY_CHARACTERS else None
+            if not found:
+                raise KinodexError(f"Line {number} of {part} should read VIDEO START END##sentence, in seconds.")
+            span = float(found["start"]), float(found["end"])
+            captions.append(VideoCaption(video=found["video"], text=found["text"], split=split, spans=(span,)))
+    return Captioned(layout="Charades-STA", source=file, captions=captions, within_videos=True)
 
 
 def lsmdc(file: Path) -> Captioned:
@@ -102,13 +141,14 @@ def lsmdc(file: Path) -> Captioned:
     captions = []
     for split, part in _parts(file, names):
         for number, line in _lines(part):
-            if len(cells := line.split("\t")) != 6:
+            cells = line.split("\t")
+            if len(cells) != 6:
                 raise KinodexError(f"Line {number} of {part} should hold a clip, four times and a sentence, with tabs.")
-            captions.append(Caption(cells[0], cells[5], split))
-    return Captioned("LSMDC", file, captions)
+            captions.append(VideoCaption(video=cells[0], text=cells[5], split=split))
+    return Captioned(layout="LSMDC", source=file, captions=captions)
 
 
-def cc_web_video(file: Path) -> Copies:
+def cc_web_video(file: Path) -> CopyBenchmark:
     data = read_pickle(file)
     name_of = {number: name for name, number in data["index"].items()}
     tasks: dict[str, dict[str, Relevance]] = defaultdict(dict)
@@ -117,50 +157,53 @@ def cc_web_video(file: Path) -> Copies:
         right = {video for video, label in labels.items() if label in ("E", "S", "V", "M", "L")}
         excluded = {name_of[video] for video in data["excluded"][at] if video in name_of}
         for cleaning, ignored in (("", set()), ("_cleaned", excluded)):
-            tasks[f"cc_web{cleaning}"][query] = Relevance(right, ignored, set(labels))
+            tasks[f"cc_web{cleaning}"][query] = Relevance(right=right, ignored=ignored, among=set(labels))
             tasks[f"cc_web{cleaning}_whole_gallery"][query] = Relevance(right, ignored)
-    return Copies("CC_WEB_VIDEO", file, list(data["index"]), tasks)
+    return CopyBenchmark(layout="CC_WEB_VIDEO", source=file, gallery=list(data["index"]), tasks=tasks)
 
 
-def fivr(file: Path) -> Copies:
-    data, listed = read_json(file), file.with_name("youtube_ids.txt")
+def fivr(file: Path) -> CopyBenchmark:
+    data = read_json(file)
     kinds = {"dsvr": ("ND", "DS"), "csvr": ("ND", "DS", "CS"), "isvr": ("ND", "DS", "CS", "IS")}
     tasks = {
         task: {
-            query: Relevance({v for label in labels for v in found.get(label, [])}, {query})
+            query: Relevance(right={video for label in labels for video in found.get(label, [])}, ignored={query})
             for query, found in data.items()
         }
         for task, labels in kinds.items()
     }
-    labelled = [video for found in data.values() for videos in found.values() for video in videos]
-    return Copies("FIVR-200K", file, [line for _, line in _lines(listed)] if listed.exists() else labelled, tasks)
+    listed = file.with_name("youtube_ids.txt")
+    if listed.exists():
+        gallery = [line for _, line in _lines(listed)]
+    else:
+        gallery = [video for found in data.values() for videos in found.values() for video in videos]
+    return CopyBenchmark(layout="FIVR-200K", source=file, gallery=gallery, tasks=tasks)
 
 
-def vcdb(folder: Path) -> Copies:
-    """From its `annotation` folder, in which a line is two files and the times of the stretch that they share."""
+def vcdb(folder: Path) -> CopyBenchmark:
+    """From its `annotation` folder, in which a line is two files and the times of the segment that they share."""
     right: dict[str, set[str]] = defaultdict(set)
     for file in sorted(folder.glob("*.txt")):
         for number, line in _lines(file):
-            if len(cells := line.split(",")) != 6:
+            cells = line.split(",")
+            if len(cells) != 6:
                 raise KinodexError(f"Line {number} of {file} should hold two files and four times, with commas.")
             right[cells[0]].add(cells[1])
             right[cells[1]].add(cells[0])
-    return Copies(
-        "VCDB", folder, list(right), {"vcdb": {query: Relevance(each, {query}) for query, each in right.items()}}
-    )
+    queries = {query: Relevance(right=copies, ignored={query}) for query, copies in right.items()}
+    return CopyBenchmark(layout="VCDB", source=folder, gallery=list(right), tasks={"vcdb": queries})
 
 
 def _listed(layout: str, file: Path, texts: dict[str, list[str]]) -> Captioned:
     """Split by the lists beside the file, if there are any."""
     lists = {split: file.with_name(f"{short}_list.txt") for split, short in _SHORT_NAMES.items()}
     split_of = {line: split for split, listed in lists.items() if listed.exists() for _, line in _lines(listed)}
-    captions = [
-        Caption(video, text, split)
-        for video, captions in texts.items()
-        if (split := split_of.get(video, split_of.get(video.removesuffix(".avi")))) or not split_of
-        for text in captions
-    ]
-    return Captioned(layout, file, captions)
+    captions = []
+    for video, its_texts in texts.items():
+        split = split_of.get(video, split_of.get(video.removesuffix(".avi")))
+        if split or not split_of:
+            captions += [VideoCaption(video=video, text=text, split=split) for text in its_texts]
+    return Captioned(layout=layout, source=file, captions=captions)
 
 
 def _parts(file: Path, names: dict[Split, str]) -> list[tuple[Split, Path]]:

@@ -8,7 +8,9 @@ import numpy as np
 
 from kinodex.training.loop import History
 
-_WIDTH, _HEIGHT, _MARGIN = 420, 220, 44
+_WIDTH = 420
+_HEIGHT = 220
+_MARGIN = 44
 
 
 def write_card(
@@ -28,9 +30,8 @@ def write_card(
             cells = [line["task"], line["model"], *(line[name] for name in metrics)]
             cells.append("{:+} ({:+} to {:+})".format(change["difference"], *change["interval"]) if change else "")
             lines.append(f"| {' | '.join(map(str, cells))} |")
-    (folder / "README.md").write_text(
-        "\n".join([*lines, "", "![Loss and validation](curves.svg)", ""]), encoding="utf-8"
-    )
+    lines += ["", "![Loss and validation](curves.svg)", ""]
+    (folder / "README.md").write_text("\n".join(lines), encoding="utf-8")
 
 
 def write_curves(folder: Path, history: History) -> None:
@@ -46,7 +47,9 @@ def write_curves(folder: Path, history: History) -> None:
 def _panel(left: int, title: str, values: Mapping[int, float]) -> str:
     if not values:
         return ""
-    low, high, last = min(values.values()), max(values.values()), max(*values, 1)
+    low = min(values.values())
+    high = max(values.values())
+    last = max(*values, 1)
     xs = np.interp(list(values), (0, last), (_MARGIN, _WIDTH - 10))
     ys = np.interp(list(values.values()), (low, high + 1e-9), (_HEIGHT - 24, 24))
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))

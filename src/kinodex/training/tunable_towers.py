@@ -24,7 +24,7 @@ _FRAMES_AT_ONCE = {"cpu": 96, "mps": 96, "cuda": 384}
 
 
 @dataclass(frozen=True)
-class Settings:
+class TempMeSettings:
     """Those of the schedule that are None are the paper's for the tower's shape, or distillation's own."""
 
     distill: bool = False
@@ -46,14 +46,9 @@ class Settings:
             raise KinodexError(f"{model} is already tuned. Give --model a plain SigLIP or CLIP checkpoint.")
         logging.set_verbosity_error()
         shape = AutoConfig.from_pretrained(checkpoints.fetch(model)).vision_config
-        tokens, depth = (
-            getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2,
-            shape.num_hidden_layers,
-        )
-        # Of ten schedules at about 60% of the work, this one strayed least from the plain tower before any training.
-        start = (
-            Schedule(2, 0, (2,), (depth // 4,), 0.75, 0.9, True) if self.distill else paper_schedule(tokens + 1, depth)
-        )
+        tokens = getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2
+        depth = shape.num_hidden_layers
+        start = _distillation_schedule(depth) if self.distill else paper_schedule(tokens + 1, depth)
         given = {name: getattr(self, name) for name in asdict(start) if getattr(self, name) is not None}
         if "frames" in given and "groups" not in given and not self.distill:
             given["groups"] = _factors(given["frames"], len(start.groups))
@@ -65,13 +60,14 @@ class Settings:
             schedule = replace(schedule, groups=(), joining_layers=(), removed=schedule.removed or tokens // 16)
         if self.merging in ("clipme", "none"):
             schedule = replace(schedule, removed=0)
-        if problem := schedule.problem(depth):
+        problem = schedule.problem(depth)
+        if problem:
             raise KinodexError(f"These settings do not fit: {problem}.")
         return schedule
 
 
 class TunableTowers(nn.Module):
-    def __init__(self, model: str, schedule: Schedule, settings: Settings) -> None:
+    def __init__(self, model: str, schedule: Schedule, settings: TempMeSettings) -> None:
         super().__init__()
         self.pictures, self.texts = load_towers(checkpoints.fetch(model), schedule)
         self.requires_grad_(False)
@@ -103,24 +99,31 @@ class TunableTowers(nn.Module):
         return {name.removesuffix(".default.weight"): weight for name, weight in named if weight.requires_grad}
 
     @staticmethod
-    def _adapt(tower: nn.Module, layers: Sequence[Any], settings: Settings, targets: list[str]) -> None:
+    def _adapt(tower: nn.Module, layers: Sequence[Any], settings: TempMeSettings, targets: list[str]) -> None:
         if settings.tuning == "full":
             tower.requires_grad_(True)
             return
         for layer in layers:
-            inject_adapter_in_model(
-                LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=targets), layer
-            )
+            lora = LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=targets)
+            inject_adapter_in_model(lora, layer)
             # The paper adapts one fused projection, so its three parts share their first factor.
             attention = layer.self_attn
             attention.k_proj.lora_A = attention.v_proj.lora_A = attention.q_proj.lora_A
 
 
+def _distillation_schedule(depth: int) -> Schedule:
+    """Of ten schedules at about 60% of the work, this one strayed least from the plain tower before any training."""
+    return Schedule(
+        frames=2, groups=(2,), joining_layers=(depth // 4,), cross_keep=0.75, intra_keep=0.9, own_frames=True
+    )
+
+
 def _factors(frames: int, most: int) -> tuple[int, ...]:
     """At most `most` groups, as even as may be, that join `frames` into one clip."""
-    groups, left = [1] * most, frames
+    groups = [1] * most
+    left = frames
     while left > 1:
-        factor = next(n for n in range(left, 1, -1) if left % n == 0 and all(n % d for d in range(2, n)))
-        groups[groups.index(min(groups))] *= factor
-        left //= factor
+        largest_prime = next(n for n in range(left, 1, -1) if left % n == 0 and all(n % d for d in range(2, n)))
+        groups[groups.index(min(groups))] *= largest_prime
+        left //= largest_prime
     return tuple(sorted(group for group in groups if group > 1))

@@ -1,6 +1,5 @@
 """spaCy's English parser, which HANet's role graph is read from."""
 
-import sys
 import threading
 from collections.abc import Iterable
 from functools import cache
@@ -29,12 +28,6 @@ def parse(texts: Iterable[str]) -> list[Any]:
 @cache
 def _pipeline() -> Any:
     require_parser()
-    # spaCy imports torch if it can, which takes a second and serves nothing here.
-    hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
-    try:
-        import spacy
+    import spacy
 
-        return spacy.load(_PIPELINE, exclude=["ner"])
-    finally:
-        if hidden:
-            del sys.modules["torch"]
+    return spacy.load(_PIPELINE, exclude=["ner"])

@@ -7,35 +7,41 @@ import numpy as np
 from openvino import Model, Node
 from openvino import opset15 as ops
 
-from kinodex.models.dual_encoder import token_merging
 from kinodex.models.dual_encoder.layout import Layout, Weights
+from kinodex.models.dual_encoder.merging_schedule import tokens_kept
+from kinodex.models.dual_encoder.token_merging import merge_tokens
 from kinodex.models.openvino.layers import Layers, floats, product, reshaped
 
 _LAST = np.array([-1])
 
 
-def picture_graph(layout: Layout, weights: Weights, *, thinned: bool = False) -> Model:
-    """Bytes [1, side, side, 3] to a vector [1, width]. Only SigLIP's can be `thinned`."""
-    tower, side = Layers(weights, layout.config.vision_config, "vision_model"), layout.framing.side
+def picture_graph(layout: Layout, weights: Weights, *, merged: bool = False) -> Model:
+    """Bytes [1, side, side, 3] to a vector [1, width]. Only SigLIP's tokens can be `merged`."""
+    tower = Layers(weights=weights, config=layout.config.vision_config, path="vision_model")
+    side = layout.framing.side
     picture = ops.parameter([1, side, side, 3], np.uint8)
     pixels = ops.convert(picture, "f32") * floats(layout.scale.ravel()) + floats(layout.shift.ravel())
     if layout.is_clip:
-        tokens = _through_blocks(tower, (tower / "pre_layrnorm").norm(_embedded(tower, pixels, class_token=True)))
+        tokens = (tower / "pre_layrnorm").norm(_embedded(tower, pixels, class_token=True))
+        tokens = _through_blocks(tower, tokens)
         pooled = (tower / "post_layernorm").norm(ops.gather(tokens, 0, 1))
         return Model([product(pooled, floats(weights("visual_projection.weight")))], [picture])
-    tokens, head = _embedded(tower, pixels), _PoolingHead(tower)
-    blocks, sizes = tower.blocks(), floats(np.ones((1, tokens.shape[1])))
-    schedule = token_merging.tokens_kept(len(blocks), tokens.shape[1]) if thinned else {}
+    tokens = _embedded(tower, pixels)
+    head = _PoolingHead(tower)
+    blocks = tower.blocks()
+    sizes = floats(np.ones((1, tokens.shape[1])))
+    schedule = tokens_kept(len(blocks), tokens.shape[1]) if merged else {}
     bias = None
     for at, block in enumerate(blocks):
         tokens = block.attend(tokens, bias)
         if at in schedule:
             # Alike as the next attention will see them. The longest tokens gather what is known of the whole picture.
             standard = tower.standardised(tokens)
-            looks = standard * floats(blocks[min(at + 1, len(blocks) - 1)]["layer_norm1.weight"])
+            next_block = blocks[min(at + 1, len(blocks) - 1)]
+            metric = standard * floats(next_block["layer_norm1.weight"])
             heeded = ops.reduce_mean(head.attention(standard, sizes), np.array([1]))
             importance = ops.sqrt(heeded * sizes * ops.reduce_sum(tokens * tokens, _LAST))
-            tokens, sizes = token_merging.thin(tokens, sizes, looks, importance, schedule[at])
+            tokens, sizes = merge_tokens(tokens, sizes, metric, importance, schedule[at])
             # A merged token draws the attention of all that it stands for.
             bias = reshaped(ops.log(sizes), 1, 1, 1, -1)
         tokens = block.feed_forward(tokens)
@@ -46,7 +52,8 @@ def patch_graph(tower: Layers) -> Model:
     """A SigLIP tower with no head, as in a captioner: pixels [1, 3, side, side] to tokens [1, patches, hidden]."""
     pixels = ops.parameter([1, 3, tower.config.image_size, tower.config.image_size], np.float32)
     tokens = _embedded(tower, ops.transpose(pixels, np.array([0, 2, 3, 1])))
-    return Model([(tower / "post_layernorm").norm(_through_blocks(tower, tokens))], [pixels])
+    tokens = _through_blocks(tower, tokens)
+    return Model([(tower / "post_layernorm").norm(tokens)], [pixels])
 
 
 def text_graph(layout: Layout, weights: Weights, end_id: int) -> Model:
@@ -54,27 +61,35 @@ def text_graph(layout: Layout, weights: Weights, end_id: int) -> Model:
 
     The table of embeddings is most of a tower's size and a query needs a few rows of it, so the caller looks them up.
     """
-    tower = Layers(weights, layout.config.text_config, "text_model")
+    tower = Layers(weights=weights, config=layout.config.text_config, path="text_model")
     positions = tower["embeddings.position_embedding.weight"]
-    ids, rows = ops.parameter([1, len(positions)], np.int64), ops.parameter([1, *positions.shape], np.float32)
-    causal = floats(np.triu(np.full((1, 1, len(positions), len(positions)), -1e4), 1)) if layout.is_clip else None
-    tokens = (tower / "final_layer_norm").norm(_through_blocks(tower, rows + floats(positions), causal))
+    length = len(positions)
+    ids = ops.parameter([1, length], np.int64)
+    rows = ops.parameter([1, *positions.shape], np.float32)
+    causal = floats(np.triu(np.full((1, 1, length, length), -1e4), 1)) if layout.is_clip else None
+    tokens = _through_blocks(tower, rows + floats(positions), causal)
+    tokens = (tower / "final_layer_norm").norm(tokens)
     if layout.is_clip:
         tokens = product(tokens, floats(weights("text_projection.weight")))
         # The first end of text: CLIP pads with more of them.
         ends = ops.convert(ops.equal(ids, np.int64(end_id)), "i32")
         pooled_at = reshaped(ops.topk(ends, 1, 1, "max", "value", stable=True).output(1), 1)
     else:
-        tokens, pooled_at = (tower / "head").linear(tokens), _LAST
-    return Model([reshaped(ops.gather(tokens, pooled_at, 1), 1, -1), tokens], [ids, rows])
+        tokens = (tower / "head").linear(tokens)
+        pooled_at = _LAST
+    pooled = reshaped(ops.gather(tokens, pooled_at, 1), 1, -1)
+    return Model([pooled, tokens], [ids, rows])
 
 
 def _embedded(tower: Layers, pixels: Node, *, class_token: bool = False) -> Node:
     """Pixels [1, side, side, 3] to what enters the first block."""
-    embeddings, patch = tower / "embeddings", tower.config.patch_size
-    grid, weight = pixels.shape[1] // patch, embeddings["patch_embedding.weight"]
+    embeddings = tower / "embeddings"
+    patch = tower.config.patch_size
+    grid = pixels.shape[1] // patch
+    weight = embeddings["patch_embedding.weight"]
     # NaFlex stores a linear layer on channels-last patches, and the others a convolution.
-    weight = weight.transpose(0, 2, 3, 1).reshape(len(weight), -1) if weight.ndim == 4 else weight
+    if weight.ndim == 4:
+        weight = weight.transpose(0, 2, 3, 1).reshape(len(weight), -1)
     # Such as 384 pixels in patches of 14: the convolution leaves the rest out.
     covered = ops.slice(pixels, [0, 0], [grid * patch] * 2, [1, 1], [1, 2])
     patches = ops.transpose(reshaped(covered, grid, patch, grid, 3 * patch), np.array([0, 2, 1, 3]))
@@ -95,8 +110,10 @@ class _PoolingHead:
     """SigLIP's, with the last layer norm. Its query is fixed, so tokens are pooled before they are projected."""
 
     def __init__(self, tower: Layers) -> None:
-        self._head, self._norm = tower / "head", tower / "post_layernorm"
-        heads, probe = tower.config.num_attention_heads, self._head["probe"].ravel()
+        self._head = tower / "head"
+        self._norm = tower / "post_layernorm"
+        heads = tower.config.num_attention_heads
+        probe = self._head["probe"].ravel()
         to_query, to_key, self._to_value = self._head["attention.in_proj_weight"].reshape(3, heads, -1, len(probe))
         query_bias, _, self._value_bias = self._head["attention.in_proj_bias"].reshape(3, heads, -1)
         query = (to_query @ probe + query_bias) / np.sqrt(query_bias.shape[1])
@@ -109,7 +126,8 @@ class _PoolingHead:
         return ops.softmax(logits + ops.log(sizes), 2)
 
     def pool(self, standard: Node, sizes: Node) -> Node:
-        head, heads = self._head, len(self._to_logit)
+        head = self._head
+        heads = len(self._to_logit)
         mixed = ops.matmul(self.attention(standard, sizes), standard, False, False)
         mixed = mixed * floats(self._norm["weight"]) + floats(self._norm["bias"])
         values = reshaped(product(reshaped(mixed, heads, 1, -1), floats(self._to_value)), 1, -1)

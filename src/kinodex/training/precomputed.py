@@ -32,7 +32,8 @@ class Features(Mapping[str, Floats]):
 
     def __getitem__(self, video: str) -> Floats:
         table, key = self._sources[_stem(video)]
-        return np.atleast_2d(np.asarray(np.load(table) if key is None else table[key], np.float32))
+        stored = np.load(table) if key is None else table[key]
+        return np.atleast_2d(np.asarray(stored, np.float32))
 
     def __contains__(self, video: object) -> bool:
         return _stem(str(video)) in self._sources
@@ -45,9 +46,9 @@ class Features(Mapping[str, Floats]):
 
 
 def read_word_vectors(file: Path, words: Collection[str]) -> dict[str, Floats]:
-    """From GloVe's text format: a word and its numbers on each line."""
+    """From GloVe's text format: a word and its numbers on each line. It runs to gigabytes, so it is streamed."""
     try:
-        with file.expanduser().open(encoding="utf-8") as lines:
+        with file.expanduser().open(encoding="utf-8-sig") as lines:
             parted = (line.rstrip().partition(" ") for line in lines)
             found = {
                 word: np.array(rest.split(), np.float32)

@@ -1,4 +1,4 @@
-"""Prepares a checkpoint for this machine: `python -m kinodex.models.export PART CHECKPOINT FOLDER`."""
+"""Prepares a checkpoint for this machine: `python -m kinodex.models.export_process PART CHECKPOINT FOLDER`."""
 
 import sys
 import traceback
@@ -19,7 +19,8 @@ if __name__ == "__main__":
     exit_with_parent()
     part, checkpoint, folder = sys.argv[1:]
     try:
-        import_module(f"kinodex.models.{_EXPORTERS[part]}").export(Path(checkpoint), Path(folder))
+        exporter = import_module(f"kinodex.models.{_EXPORTERS[part]}")
+        exporter.export(Path(checkpoint), Path(folder))
     except KinodexError as error:
         sys.exit(str(error).rstrip("."))
     except Exception as error:  # The parent shows the last line, and a converter's message may run to hundreds.

@@ -27,15 +27,18 @@ def match(metric: Tensor, removed: int, protected: int = 0) -> Matching:
 
     The first `protected` are class tokens, which never merge. Then come the even tokens that are left, then the odd.
     """
-    even, odd = protected + protected % 2, protected + 1 - protected % 2
+    even = protected + protected % 2
+    odd = protected + 1 - protected % 2
     unit = normalize(metric.detach(), dim=-1)
     likeness, partner = (unit[:, even::2] @ unit[:, odd::2].transpose(1, 2)).max(dim=-1)
     place = torch.arange(int(metric.shape[1]), device=metric.device).expand(int(metric.shape[0]), -1)
     order = likeness.argsort(dim=-1, descending=True)
-    leaving, left = order[:, :removed], order[:, removed:]
+    leaving = order[:, :removed]
+    left = order[:, removed:]
     evens = [2 * left.sort(dim=-1).values + even] if int(left.shape[1]) else []
     staying = torch.cat([place[:, :protected], *evens, place[:, odd::2]], dim=1)
-    return Matching(staying, 2 * leaving + even, staying[:, :, None] == 2 * partner.gather(1, leaving)[:, None] + odd)
+    destinations = 2 * partner.gather(1, leaving) + odd
+    return Matching(staying=staying, leaving=2 * leaving + even, into=staying[:, :, None] == destinations[:, None])
 
 
 def _rows(values: Tensor, positions: Tensor) -> Tensor:

@@ -1,0 +1,67 @@
+"""Checking a downloaded checkpoint against the hashes that the hub gave for it."""
+
+import hashlib
+import logging
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from kinodex.errors import KinodexError
+
+_SHA256_DIGITS = 64
+_log = logging.getLogger(__name__)
+
+
+def mend(checkpoint: Path) -> list[Path]:
+    """Download again each file that is damaged, and give those. A folder of the user's own has no hashes."""
+    repository = checkpoint.parent.parent
+    if checkpoint.parent.name != "snapshots" or not repository.name.startswith("models--") or not checkpoint.is_dir():
+        return []
+    from huggingface_hub import hf_hub_download
+
+    name = repository.name.removeprefix("models--").replace("--", "/")
+    damaged = {file: expected for file, expected in _hashes(name, checkpoint).items() if not _has_hash(file, expected)}
+    for file, expected in damaged.items():
+        _log.warning("The downloaded %s of %s is damaged. Downloading it again.", file.name, name)
+        problem = f"{file} is damaged, and cannot be downloaded again"
+        try:
+            hf_hub_download(name, file.name, revision=checkpoint.name, cache_dir=repository.parent, force_download=True)
+        except Exception as error:  # The hub's errors and those of its HTTP client share no narrower base.
+            raise KinodexError(f"{problem} ({type(error).__name__}). Check the connection.") from error
+        if not _has_hash(file, expected):
+            raise KinodexError(f"{problem} intact. Check the disk.")
+    return list(damaged)
+
+
+def _hashes(name: str, checkpoint: Path) -> dict[Path, str]:
+    """A file links to a blob that is named after its hash. On Windows it may not, and the hub's listing serves."""
+    import huggingface_hub
+
+    listed = {}
+    # Earlier releases of the hub's client keep no listing.
+    with suppress(Exception):
+        tree = huggingface_hub.get_cached_repo_tree(name, revision=checkpoint.name, cache_dir=checkpoint.parents[2])
+        listed = {entry.path: entry.lfs.sha256 if entry.lfs else entry.blob_id for entry in tree}
+    hashes = {}
+    for file in checkpoint.iterdir():
+        expected = file.readlink().name if file.is_symlink() else listed.get(file.name, "")
+        if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", expected):
+            hashes[file] = expected
+    return hashes
+
+
+def _has_hash(file: Path, expected: str) -> bool:
+    try:
+        status = file.stat()
+        return _hash(file, len(expected), status.st_size, (status.st_mtime_ns, status.st_ctime_ns)) == expected
+    except OSError:
+        return False
+
+
+@cache
+def _hash(file: Path, digits: int, size: int, _changed: object) -> str:
+    """SHA-256 for large files, and Git's hash of a blob for the others."""
+    digest = hashlib.sha256() if digits == _SHA256_DIGITS else hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, lambda: digest).hexdigest()

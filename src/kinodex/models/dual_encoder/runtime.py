@@ -1,0 +1,139 @@
+"""The encoder: a prepared pair of towers, each of which loads on first use."""
+
+import io
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinodex.arrays import Floats, Pixels
+from kinodex.media.types import Framing
+from kinodex.models import card
+from kinodex.models.cache import PreparedModel
+from kinodex.models.card import Card
+from kinodex.models.dual_encoder.tokenizer import TOKENIZER_FILES, Tokenizer
+from kinodex.models.encoder import Encoder, Sentence
+from kinodex.models.openvino.cpu import CpuGraph, unit
+
+if TYPE_CHECKING:
+    from kinodex.models.dual_encoder.gpu import GpuTower
+
+_MANY_TEXTS = 100
+_TEXTS_AT_ONCE = 128
+_MOST_HEADER_BYTES = 4096
+
+
+class DualEncoder(Encoder):
+    def __init__(self, name: str, *, torch_device: str | None = None) -> None:
+        """Pictures run on torch if there is a GPU or a `torch_device` is named. All else runs on OpenVINO."""
+        self._prepared = PreparedModel(name)
+        self.card = Card.from_fields(self._prepared.card)
+        self._torch_device = torch_device
+        self._loading = threading.Lock()
+
+    @property
+    def fingerprint(self) -> str:
+        return self.card.fingerprint
+
+    @property
+    def framing(self) -> Framing:
+        return self.card.framing
+
+    @cached_property
+    def bank(self) -> Floats:
+        """Vectors [sentences, width] of generic sentences: what any query might have been."""
+        return self._prepared.arrays(card.SENTENCE_BANK)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        text_format = self.card.text_format
+        return Tokenizer(self._prepared.read(TOKENIZER_FILES[text_format.reader]), text_format)
+
+    def encode_pictures(self, pictures: Sequence[Pixels]) -> Floats:
+        return self.encode_clips([[picture] for picture in pictures])
+
+    def encode_clips(self, clips: Sequence[Sequence[Pixels]]) -> Floats:
+        if not any(len(clip) for clip in clips):
+            return self.bank[:0]
+        with self._loading:
+            tower = self._picture_tower
+        frames = self.card.clip_frames
+        if not frames:
+            return tower.vectors([[picture] for clip in clips for picture in clip])
+        parts = [clip[first : first + frames] for clip in clips for first in range(0, len(clip), frames)]
+        # A short part repeats its pictures, since merging would take padding for footage.
+        shown = [np.arange(frames) * len(part) // frames for part in parts]
+        vectors = tower.vectors([[np.stack(part)[slots]] for part, slots in zip(parts, shown, strict=True)])
+        sums = []
+        for part_vectors, slots in zip(vectors, shown, strict=True):
+            _, first_slots = np.unique(slots, return_index=True)
+            sums.append(np.add.reduceat(part_vectors, first_slots))
+        return unit(np.concatenate(sums))
+
+    def encode_texts(self, texts: Sequence[str]) -> Floats:
+        if not texts:
+            return self.bank[:0]
+        return np.array([sentence.vector for sentence in self.encode_sentences(texts)])
+
+    def encode_sentences(self, texts: Sequence[str]) -> list[Sentence]:
+        with self._loading:
+            tower = self._text_tower_for_many if len(texts) > _MANY_TEXTS else self._text_tower
+            tokenizer = self.tokenizer
+            table = self._token_table
+        sentences: list[Sentence] = []
+        for first in range(0, len(texts), _TEXTS_AT_ONCE):
+            batch = texts[first : first + _TEXTS_AT_ONCE]
+            batch_ids = np.array([tokenizer(text) for text in batch])
+            outputs = tower(list(zip(batch_ids, table.rows(batch_ids), strict=True)))
+            for text, ids, (vector, tokens) in zip(batch, batch_ids, outputs, strict=True):
+                count = max(int((ids != self.card.text_format.pad_id).sum()), 1)
+                sentences.append(Sentence(text=text, vector=unit(vector), tokens=tokens[:count].copy()))
+        return sentences
+
+    @cached_property
+    def _picture_tower(self) -> "CpuGraph | GpuTower":
+        precision = self.card.picture_precision
+        checkpoint = Path(self.card.checkpoint)
+        if (self._torch_device or self.card.accelerator) and checkpoint.is_dir():
+            from kinodex.models.dual_encoder import gpu
+
+            device = self._torch_device or gpu.accelerator()
+            if device:
+                return gpu.GpuTower(checkpoint, device, merged=precision.merged_tokens)
+        return self._prepared.graph(card.PICTURE_GRAPH, precision.floats)
+
+    @cached_property
+    def _text_tower(self) -> CpuGraph:
+        return self._prepared.graph(card.TEXT_GRAPH, self.card.text_precision.floats, for_one_input=True)
+
+    @cached_property
+    def _text_tower_for_many(self) -> CpuGraph:
+        return self._prepared.graph(card.TEXT_GRAPH, self.card.text_precision.floats)
+
+    @cached_property
+    def _token_table(self) -> "_TokenTable":
+        return _TokenTable(self._prepared)
+
+
+class _TokenTable:
+    """It is most of a text tower's size, so it stays on disk, and a sentence reads and checks its own rows."""
+
+    def __init__(self, prepared: PreparedModel) -> None:
+        self._prepared = prepared
+        header = io.BytesIO(prepared.read(card.TOKEN_TABLE, 0, _MOST_HEADER_BYTES))
+        np.lib.format.read_magic(header)
+        (_, width), _, self._dtype = np.lib.format.read_array_header_1_0(header)
+        self._header_bytes = header.tell()
+        self._row_bytes = width * self._dtype.itemsize
+
+    def rows(self, ids: NDArray[np.int64]) -> Floats:
+        """[..., width]."""
+        distinct, places = np.unique(ids, return_inverse=True)
+        starts = (self._header_bytes + distinct * self._row_bytes).tolist()
+        stored = b"".join(self._prepared.read(card.TOKEN_TABLE, start, start + self._row_bytes) for start in starts)
+        rows = np.frombuffer(stored, self._dtype).reshape(len(distinct), -1)
+        return rows.astype(np.float32)[places]

@@ -1,0 +1,166 @@
+"""A damaged model cache is noticed and prepared again, and never gives a wrong vector."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+import footage
+import huggingface_hub
+import numpy as np
+import pytest
+
+from kinodex import KinodexError
+from kinodex.media.pictures import model_input
+from kinodex.models import cache, checkup, downloads
+from kinodex.models.manifest import MANIFEST_FILE, DamagedFileError, Manifest
+from kinodex.models.model import Model
+
+FILES = [
+    *("card.json", MANIFEST_FILE, "tokens.npy", "tokenizer.json", "sentences.npy", "things.npy", "sharpening.npz"),
+    *("pictures.xml", "pictures.bin", "pictures.compiled/*", "texts.xml", "texts.bin", "texts.compiled/*"),
+]
+DAMAGE = {
+    "truncated": lambda data: data[: len(data) // 2],
+    "zeroed": lambda data: bytes(len(data)),
+    "flipped": lambda data: data[: len(data) // 2] + bytes([data[len(data) // 2] ^ 4]) + data[len(data) // 2 + 1 :],
+    "deleted": None,
+}
+
+
+def damage(file, how):
+    """As a failing disk does it, with no change to the file's time."""
+    data, status = file.read_bytes(), file.stat()
+    file.unlink()
+    if DAMAGE[how]:
+        file.write_bytes(DAMAGE[how](data))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def everything(name):
+    model = Model(name)
+    texts = model.encode_texts(["a quick brown fox"])
+    pictures = model.encode_pictures([model_input(footage.picture("china"), model.framing)])
+    return np.concatenate([texts, pictures, model.sharpened(texts), model.bank, model.things])
+
+
+@pytest.fixture(scope="module")
+def pristine(tiny_model):
+    """A model, its export, and its vectors."""
+    return tiny_model(), cache.prepare(tiny_model()), everything(tiny_model())
+
+
+@pytest.fixture
+def folder(pristine, tmp_path, monkeypatch):
+    """A copy of that export, in a cache of its own."""
+    name, original, _ = pristine
+    monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
+    return shutil.copytree(original, cache.prepared_folder(name))
+
+
+@pytest.fixture
+def exports(pristine, monkeypatch):
+    """Counts the exports, and spares each its seconds by copying the first one's files."""
+    made = []
+
+    def export(name, arguments, _):
+        made.append(name)
+        ignored = shutil.ignore_patterns(MANIFEST_FILE)
+        shutil.copytree(pristine[1], arguments[-1], dirs_exist_ok=True, ignore=ignored)
+
+    monkeypatch.setattr(cache, "_run_export", export)
+    return made
+
+
+@pytest.mark.parametrize("how", DAMAGE)
+@pytest.mark.parametrize("pattern", FILES)
+def test_damage_to_any_file_changes_no_vector(pristine, folder, exports, pattern, how):
+    name, _, expected = pristine
+    if pattern.endswith((".xml", ".bin")):
+        # They are read only when they have to be compiled.
+        shutil.rmtree((folder / pattern).with_suffix(".compiled"))
+    for file in folder.glob(pattern):
+        damage(file, how)
+    assert np.array_equal(everything(name), expected)
+    assert len(exports) == (0 if "compiled" in pattern else 1)
+    assert checkup.mend_cache(name) == [] or "compiled" in pattern
+
+
+@pytest.mark.parametrize("pattern", FILES)
+def test_the_checkup_finds_one_flipped_bit_anywhere(pristine, folder, exports, pattern):
+    file = next(folder.glob(pattern))
+    damage(file, "flipped")
+    assert checkup.mend_cache(pristine[0]) == [file]
+    assert checkup.mend_cache(pristine[0]) == []
+
+
+def test_an_intact_export_from_before_manifests_keeps_its_files(pristine, folder, exports):
+    (folder / MANIFEST_FILE).unlink()
+    damage(folder / "things.npy", "flipped")
+    inodes = {file: file.stat().st_ino for file in folder.iterdir() if file.is_file()}
+    for _ in range(2):
+        assert np.array_equal(everything(pristine[0]), pristine[2])
+    assert len(exports) == 1
+    assert [file.name for file, inode in inodes.items() if file.stat().st_ino != inode] == ["things.npy"]
+
+
+def test_doctor_reports_damage_and_repairs_it(pristine, folder, library, cli):
+    damage(folder / "pictures.bin", "flipped")
+    other = shutil.copytree(folder, folder.with_name("another"))
+    done = cli(library.folder, "doctor", "--json")
+    assert (done.returncode, "2 damaged files (pictures.bin" in done.lines[0]["cache"]) == (0, True)
+    assert (cache.damaged_files(folder), other.exists()) == ([], False)
+    assert everything(pristine[0]) == pytest.approx(pristine[2], abs=1e-3)
+
+
+def test_a_repair_that_fails_is_an_error_and_no_wrong_vector(pristine, folder, monkeypatch):
+    monkeypatch.setattr(cache, "_run_export", lambda *_: Path("/").write_text("a full disk"))
+    damage(folder / "tokens.npy", "flipped")
+    with pytest.raises(KinodexError, match="Cannot prepare the model"):
+        everything(pristine[0])
+
+
+def test_a_folder_that_a_library_opens_by_itself_is_checked_first(pristine, folder, exports):
+    prepared = cache.PreparedModel(pristine[0])
+    damage(folder / "texts.bin", "flipped")
+    assert (prepared.checked_folder() / "texts.bin").read_bytes() == (pristine[1] / "texts.bin").read_bytes()
+
+
+def test_a_read_checks_just_the_blocks_that_it_touches(tmp_path):
+    data = np.random.default_rng(0).bytes(300_000)
+    (tmp_path / "table").write_bytes(data)
+    manifest = Manifest.of(tmp_path, None)
+    damage(tmp_path / "table", "flipped")
+    assert manifest.read(tmp_path, "table", 65_000, 66_000) == data[65_000:66_000]
+    assert manifest.read(tmp_path, "table", 299_000, 400_000) == data[299_000:]
+    with pytest.raises(DamagedFileError):
+        manifest.read(tmp_path, "table", 131_000, 131_100)
+
+
+@pytest.mark.parametrize("how", DAMAGE)
+def test_a_damaged_download_is_fetched_again(tmp_path, monkeypatch, how):
+    contents = {"config.json": b'{"model_type": "clip"}', "model.safetensors": b"weights"}
+    hashes = {
+        "config.json": hashlib.sha1(b"blob 22\0" + contents["config.json"]).hexdigest(),
+        "model.safetensors": hashlib.sha256(b"weights").hexdigest(),
+    }
+    repository = tmp_path / "models--some--model"
+    snapshot = repository / "snapshots" / ("0" * 40)
+    snapshot.mkdir(parents=True)
+
+    def download(name, file, **_):
+        assert name == "some/model"
+        return footage.save(repository / "blobs" / hashes[file], contents[file])
+
+    for file in contents:
+        (snapshot / file).symlink_to(download("some/model", file))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert downloads.mend(snapshot) == []
+    for file, data in contents.items():
+        damage((snapshot / file).resolve(), how)
+        assert downloads.mend(snapshot) == [snapshot / file]
+        assert (snapshot / file).read_bytes() == data
+    damage((snapshot / "config.json").resolve(), how)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: Path("/").write_text("offline"))
+    with pytest.raises(KinodexError, match="cannot be downloaded again"):
+        downloads.mend(snapshot)
