@@ -55,6 +55,7 @@ def folder(pristine, tmp_path, monkeypatch):
     """A copy of that export, in a cache of its own."""
     name, original, _ = pristine
     monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     return shutil.copytree(original, cache.prepared_folder(name))
 
 
@@ -155,7 +156,12 @@ def test_a_damaged_download_is_fetched_again(tmp_path, monkeypatch, how):
     for file in contents:
         (snapshot / file).symlink_to(download("some/model", file))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
+    footage.save(repository / "refs/main", snapshot.name.encode())
     assert downloads.mend(snapshot) == []
+    damage((snapshot / "model.safetensors").resolve(), how)
+    assert checkup.mend_cache("some/model") == [snapshot / "model.safetensors"]
     for file, data in contents.items():
         damage((snapshot / file).resolve(), how)
         assert downloads.mend(snapshot) == [snapshot / file]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kinodex.models import cache, downloads
+from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_SPEECH_MODEL, cache, downloads, trained
 from kinodex.models.card import CARD_FILE, Card
 from kinodex.models.manifest import MANIFEST_FILE
 from kinodex.models.model import towers_of
@@ -25,9 +25,11 @@ def mend_cache(name: str) -> list[Path]:
         elif files:
             cache.discard(folder)
         damaged += [folder / file for file in files]
-    card = prepared_card(name)
-    if card and Path(card.checkpoint).is_dir():
-        damaged += downloads.mend(Path(card.checkpoint))
+    tuning = trained.read_config(towers) or {}
+    for downloaded in (tuning.get("base", towers), DEFAULT_CAPTIONER, DEFAULT_SPEECH_MODEL):
+        checkpoint = downloads.folder_of(downloaded)
+        if checkpoint:
+            damaged += downloads.mend(checkpoint)
     return damaged
 
 

@@ -13,6 +13,18 @@ _SHA256_DIGITS = 64
 _log = logging.getLogger(__name__)
 
 
+def folder_of(name: str) -> Path | None:
+    """None for a model that is not in the hub's cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    # A folder's path is no name on the hub.
+    with suppress(ValueError):
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str):
+            return Path(config).parent
+    return None
+
+
 def mend(checkpoint: Path) -> list[Path]:
     """Download again each file that is damaged, and give those. A folder of the user's own has no hashes."""
     repository = checkpoint.parent.parent
