@@ -10,8 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinodex import KinodexError, Library, extras
-from kinodex.indexing import narration
-from kinodex.indexing.report import IndexReport
 from kinodex.text import terms
 
 SRT = """1
@@ -178,25 +176,6 @@ def test_explain_names_the_frame_and_the_word(indexed):
     assert max(explanation.words, key=lambda word: word.weight).term == "cat"
     assert sum(frame.weight for frame in explanation.frames) == pytest.approx(1, abs=0.01)
     assert any("cat" in concept.term for concept in explanation.concepts)
-
-
-def test_narration_goes_on_from_where_it_stopped(indexed, videos, tmp_path, monkeypatch):
-    monkeypatch.setattr(narration, "_BATCH", 2)
-    asked = []
-
-    def describe(images):
-        asked.append(len(images))
-        return [f"caption {len(asked)}"] * len(images)
-
-    with Library(tmp_path / "copy") as library:
-        library.merge(indexed.folder)
-        video = library.video(videos / "three.mp4").id
-        next(narration.narrate(library.store, [video], "v", lambda: describe, IndexReport()))
-        for _ in range(2):
-            list(narration.narrate(library.store, [video], "v", lambda: describe, IndexReport()))
-        library.index(videos)
-        assert asked == [2, 1]
-        assert [p.text for p in library.describe(videos / "three.mp4", quick=True)] == ["caption 1", "caption 2"]
 
 
 def test_narration_is_imported_and_outlives_a_change_of_model(library, tmp_path, tiny_model):

@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from kinodex.copies.results import Copy as Copy
     from kinodex.copies.results import Duplicates as Duplicates
     from kinodex.errors import KinodexError as KinodexError
+    from kinodex.errors import UnreadableError as UnreadableError
     from kinodex.evaluation.evaluate import evaluate as evaluate
     from kinodex.export.selection import Selection as Selection
     from kinodex.indexing.report import FileStatus as FileStatus
     from kinodex.indexing.report import IndexReport as IndexReport
+    from kinodex.indexing.stages.contract import Stage as Stage
     from kinodex.library import Library as Library
     from kinodex.methods.rescorer import Rescorer as Rescorer
     from kinodex.search.hits import Hit as Hit
@@ -27,6 +29,8 @@ _HOMES = {
     "Library": "library",
     "Selection": "export.selection",
     "Rescorer": "methods.rescorer",
+    "Stage": "indexing.stages.contract",
+    "UnreadableError": "errors",
     "evaluate": "evaluation.evaluate",
     "train": "training.train",
 }

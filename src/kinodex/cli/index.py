@@ -13,18 +13,28 @@ from kinodex.files import storage
 from kinodex.files.storage import absolute
 from kinodex.indexing.report import IndexReport
 from kinodex.library import Library
-from kinodex.media.types import EffortName
+from kinodex.media.types import EFFORTS, EffortName
 from kinodex.models import PROMPTS
 from kinodex.store.database import UnwritableError
 from kinodex.text import clock, counted
+
+_MOST_KINDS = 20
+_MOST_PATHS = 5
 
 
 def index(
     context: Context,
     paths: PathsArgument = None,
-    effort: Annotated[EffortName | None, typer.Option(help="Speed against recall; balanced unless given.")] = None,
+    effort: Annotated[
+        EffortName | None,
+        typer.Option(metavar="|".join(EFFORTS), help="How closely to look; balanced unless given."),
+    ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="ID_OR_FOLDER", help="A checkpoint, or what `train` wrote.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Leave out what matches, as in .gitignore, now and in later runs."),
     ] = None,
     speech: Annotated[bool, typer.Option("--speech", help="Transcribe what is said, with Whisper.")] = False,
     speech_model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="Another Whisper.")] = None,
@@ -39,17 +49,29 @@ def index(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Index what is new or changed. With no PATH, look again at everything indexed before."""
+    """Index what is new or changed. With no PATH, look again at everything indexed before.
+
+    Example: kinodex index ~/Videos --exclude private/ --speech
+    """
     opened, as_json = begin(context, library, as_json)
-    options: dict[str, Any] = {"effort": effort, "speech": speech_model or speech, "ray": ray}
-    options |= {"narrate": captioner or narrate or bool(prompt), "prompt": prompt}
+    options: dict[str, Any] = {
+        "effort": effort,
+        "speech": speech_model or speech,
+        "narrate": captioner or narrate or bool(prompt),
+        "prompt": prompt,
+        "ray": ray,
+    }
+    paths = paths or []
     with _indexing_bar() as on_progress:
-        report = opened.index(*paths or [], **options, model=model, narration=narration, on_progress=on_progress)
+        report = opened.index(
+            *paths, **options, exclude=exclude or [], model=model, narration=narration, on_progress=on_progress
+        )
     summarise(report, as_json=as_json)
     if watch:
         say("Watching for new footage. Press Ctrl-C to stop.")
         told = set(report.problems)
-        for report in opened.watch(*paths or [], **options):
+        kept = [path for path in paths if absolute(path) not in report.excluded]
+        for report in opened.watch(*kept, **options):
             report.problems = [problem for problem in report.problems if problem not in told]
             told.update(report.problems)
             if report.has_news:
@@ -79,24 +101,52 @@ def index_first(library: Library, paths: list[str]) -> None:
 @contextmanager
 def _indexing_bar() -> Iterator[Callable[[IndexReport], None]]:
     with progress_bar() as advance:
-        yield lambda report: advance(
-            f"{report.stage}: {counted(report.indexed, 'new file')}, {clock(report.footage_seconds)} of footage",
-            report.stage_done,
-            report.stage_total,
-        )
+        yield lambda report: advance(_progress(report), report.stage_done, report.stage_total)
+
+
+def _progress(report: IndexReport) -> str:
+    if report.stage == "Indexing":
+        return f"Indexing: {counted(report.indexed, 'new file')}, {clock(report.footage_seconds)} of footage"
+    if report.stage_total:
+        return f"{report.stage}: {report.stage_done:,} of {report.stage_total:,}"
+    return f"{report.stage}: {counted(report.stage_done, 'file')}"
 
 
 def summarise(report: IndexReport, *, as_json: bool = False) -> None:
     for problem in report.problems:
         say(f"{problem.state}: {problem.path}: {problem.reason}", "yellow")
-    parts = [f"Indexed {counted(report.indexed, 'file')} in {report.elapsed_seconds:.1f} s"]
-    if report.footage_seconds:
-        parts[0] += f" ({clock(report.footage_seconds)} of footage, {counted(report.frames_encoded, 'frame')} encoded)"
+    if report.passed_over:
+        kinds = [f"{count:,} {suffix or 'without an extension'}" for suffix, count in report.passed_over.items()]
+        say(f"Passed over, as not video: {_some_of(kinds, _MOST_KINDS)}.")
+    if report.excluded:
+        say(f"Excluded: {_some_of(report.excluded, _MOST_PATHS)}.")
+    if report.withdrawn:
+        say(
+            f"No longer searched, being excluded: {counted(report.withdrawn, 'file')}. `kinodex prune` frees the space."
+        )
+    work = "; ".join(_work_done(report)) or "nothing new"
     left_out = sum(problem.state in ("skipped", "failed") for problem in report.problems)
     others = {"moved or copied": report.recognised, "unchanged": report.unchanged, "left out": left_out}
-    parts += [f"{clock(report.sound_seconds)} of sound transcribed"] if report.sound_seconds else []
-    parts += [f"{counted(report.frames_captioned, 'frame')} captioned"] if report.frames_captioned else []
-    parts += [f"{counted(report.subtitle_files, 'subtitle file')} read"] if report.subtitle_files else []
-    say("; ".join(parts + [f"{count:,} {what}" for what, count in others.items() if count]) + ".")
+    counts = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+    say(f"{work[0].upper()}{work[1:]} in {report.elapsed_seconds:.1f} s{counts}.")
     if as_json:
         print_json([report])
+
+
+def _work_done(report: IndexReport) -> Iterator[str]:
+    if report.indexed:
+        amount = f"{clock(report.footage_seconds)} of footage, {counted(report.frames_encoded, 'frame')} encoded"
+        yield f"indexed {counted(report.indexed, 'file')} ({amount})"
+    if report.proxies:
+        yield f"paired {counted(report.proxies, 'proxy file')} with originals"
+    if transcribed := report.text_tracks.get("speech"):
+        yield f"transcribed {counted(transcribed, 'video')} ({clock(report.sound_seconds)} of sound)"
+    if narrated := report.text_tracks.get("narration"):
+        yield f"narrated {counted(narrated, 'video')} ({counted(report.frames_captioned, 'frame')} captioned)"
+    if report.subtitle_files:
+        yield f"read {counted(report.subtitle_files, 'subtitle file')}"
+
+
+def _some_of(things: list[str], most: int) -> str:
+    rest = f", and {len(things) - most:,} more that `index --json` lists" if len(things) > most else ""
+    return ", ".join(things[:most]) + rest

@@ -13,14 +13,20 @@ from kinodex.cli.output import print_json, say
 def serve(
     context: Context,
     host: Annotated[
-        str, typer.Option(help="Any but this machine's loopback needs a token, which is made for you.")
+        str,
+        typer.Option(
+            "--host", metavar="ADDRESS", help="Any but this machine's loopback needs a token, which is made for you."
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8765,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 takes any that is free.")] = 8765,
     open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Start the web page and the HTTP API."""
+    """Start the web page and the HTTP API.
+
+    Example: kinodex serve --open
+    """
     from kinodex.server import app
 
     opened, as_json = begin(context, library, as_json)

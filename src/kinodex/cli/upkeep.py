@@ -1,5 +1,6 @@
 """`kinodex status`, `prune`, `merge` and `export`."""
 
+import shlex
 import sys
 from collections import Counter
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
 from kinodex.cli.output import print_json, say, show
+from kinodex.export.formats import is_transcript
 from kinodex.indexing.report import FileStatus
 from kinodex.indexing.status import DELETED
 from kinodex.text import clock, counted
@@ -18,7 +20,10 @@ _STYLES = {"indexed": "green", "partial": "yellow", "skipped": "dim", "failed": 
 def status(
     context: Context, paths: PathsArgument = None, library: LibraryOption = None, as_json: JsonOption = False
 ) -> None:
-    """List each file that the library knows, with its state, and the reason if it is not indexed."""
+    """List each file that the library knows, with its state, and the reason if it is not indexed.
+
+    Example: kinodex status ~/Videos
+    """
     opened, as_json = begin(context, library, as_json)
     files = opened.status(*paths or [])
     if as_json:
@@ -27,13 +32,14 @@ def status(
     for file in files:
         duration = f"{clock(file.duration) if file.duration else '':>10}"
         show((f"{file.state:7}", _STYLES[file.state]), duration, file.path, (file.reason or "", "dim"))
+    if not files:
+        say("Nothing here yet. Run `kinodex index FOLDER`.")
+        return
     states = ", ".join(f"{count:,} {state}" for state, count in Counter(file.state for file in files).most_common())
     footage = clock(sum(file.duration or 0 for file in files))
-    say(
-        f"{states}; {footage} of footage in {opened.folder}"
-        if files
-        else "Nothing here yet. Run `kinodex index FOLDER`."
-    )
+    say(f"{states}; {footage} of footage, in the library {opened.folder}")
+    for folder, patterns in opened.overview().excluded.items():
+        say(f"Excluded below {folder}: {shlex.join(patterns)}")
 
 
 def prune(
@@ -44,7 +50,10 @@ def prune(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Forget deleted files, or a drive that PATH names. It asks first, and touches no video."""
+    """Forget deleted files, or a drive that PATH names. It asks first, and touches no video.
+
+    Example: kinodex prune /Volumes/OldDrive
+    """
     opened, as_json = begin(context, library, as_json)
 
     def confirm(files: list[FileStatus]) -> bool:
@@ -52,7 +61,7 @@ def prune(
         away = [file for file in files if file.reason != DELETED]
         _list(f"This forgets {counted(deleted, 'deleted file')}:", deleted)
         _list(f"This forgets {counted(away, 'file')} whose drive is not connected, and that may still exist:", away)
-        say("The space of changed videos and earlier models is freed.")
+        say("The space of changed or excluded videos and of earlier models is freed.")
         if yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
             return True
         say("Nothing was removed. Answer yes, or run again with --yes.")
@@ -79,7 +88,10 @@ def merge(
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add what other libraries hold to this one. They are left as they are."""
+    """Add what other libraries hold to this one. They are left as they are.
+
+    Example: kinodex merge laptop.kinodex --library whole.kinodex
+    """
     opened, as_json = begin(context, library, as_json)
     report = opened.merge(*others)
     say(f"Added {counted(report.added, 'video')} to {opened.folder}; {report.already_there:,} were there already.")
@@ -89,11 +101,16 @@ def merge(
 
 def export(
     context: Context,
-    file: Annotated[str, typer.Argument(metavar="FILE.parquet", help="A new file.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A .parquet, .srt or .vtt file to write.")],
     paths: PathsArgument = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the library's vectors and their times, or those below each PATH, for a vector store of your own."""
+    """Write one video's transcript as .srt or .vtt, or the vectors of the library or of each PATH as .parquet.
+
+    Example: kinodex export interview.srt ~/Videos/interview.mp4
+    """
     opened, _ = begin(context, library, as_json)
-    say(f"Wrote {opened.export_vectors(file, *paths or [])}.")
+    write = opened.export_transcript if is_transcript(file) else opened.export_vectors
+    say(f"Wrote {write(file, *paths or [], force=force)}.")

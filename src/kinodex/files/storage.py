@@ -24,6 +24,8 @@ def is_url(path: str) -> bool:
 
 def absolute(path: PathLike) -> str:
     """Folders are known by their real paths. A link to a file keeps its own name."""
+    if not isinstance(path, str | os.PathLike) or isinstance(os.fspath(path), bytes):
+        raise KinodexError(f"A path is a str or a pathlib.Path, not {type(path).__name__}.")
     try:
         if b"\0" in os.fsencode(path):
             raise ValueError
@@ -40,7 +42,7 @@ def absolute(path: PathLike) -> str:
 
 def is_within(path: str, folder: str) -> bool:
     """Whether it is the folder itself, or lies below it."""
-    return path == folder or path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, ""))
+    return path == folder or path.startswith(join(folder, ""))
 
 
 def _checked_url(url: str) -> str:
@@ -90,6 +92,17 @@ def require(path: str) -> None:
 
 def is_file(path: str) -> bool:
     return exists(path) if is_url(path) else os.path.isfile(path)
+
+
+def is_folder(path: str) -> bool:
+    if not is_url(path):
+        return os.path.isdir(path)
+    with remote(path) as system:
+        return system.isdir(path)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if is_url(folder) else os.path.join(folder, name)
 
 
 def names_in(folder: str) -> list[str]:

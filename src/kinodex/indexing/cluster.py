@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from kinodex.errors import KinodexError
-from kinodex.files.records import FileRecord
 from kinodex.indexing.indexer import Indexer
 from kinodex.indexing.writer import fresh_pictures
 from kinodex.media.types import Chunk, Job
@@ -52,10 +51,9 @@ def connect(address: str) -> None:
         raise KinodexError(f"Cannot reach a Ray cluster at {address}: {cause}. {advice}") from error
 
 
-def run_on_ray(indexer: Indexer, model: Model, pending: list[FileRecord]) -> None:
+def run_on_ray(indexer: Indexer, model: Model) -> None:
     import ray
 
-    indexer.expect(pending)
     # A file that looks like one in hand waits for the next wave, by when the two can be told apart.
     while jobs := list(indexer.jobs(_FILES_IN_A_WAVE)):
         sizes = {job.path: indexer.size_of(job) for job in jobs}

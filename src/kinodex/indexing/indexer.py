@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,10 +13,11 @@ from kinodex.files.hashes import sampled_digest
 from kinodex.files.records import FileRecord
 from kinodex.indexing.identity import recognise
 from kinodex.indexing.pending import Wanted
+from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
 from kinodex.indexing.writer import Task, Writer, being_written, fresh_pictures, has_changed, refused
-from kinodex.media.types import EFFORTS, Chunk, Job
+from kinodex.media.types import EFFORTS, Chunk, Ending, Job
 from kinodex.media.workers.pool import Answer, Pool
 from kinodex.models.model import Model
 from kinodex.store import Store
@@ -31,6 +32,8 @@ _MOST_THREADS = 8
 _JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.
 _PICTURES_PER_CORE = 12
+# A job that resumes past a file's end decodes nothing, and still gives its hash, its subtitles and any cut-off.
+_PAST_THE_END = 2**31
 _EFFORT_BY_RANK = {effort.rank: effort for effort in EFFORTS.values()}
 
 
@@ -53,6 +56,9 @@ class Indexer:
         self._writer = Writer(store, model, report)
         self._tasks: dict[str, Task] = {}
         self._waiting: deque[FileRecord] = deque()
+        self._proxies: dict[str, Proxy] = {}
+        """By the path of the original that each stands in for."""
+        self._after_proxy: deque[Task] = deque()
         self._twins: dict[bytes, deque[FileRecord]] = {}
         """Files that look like one in hand, by its sampled hash. They wait for its full hash."""
         self._turns: deque[bytes] = deque()
@@ -60,14 +66,13 @@ class Indexer:
         self._unsuitable: set[bytes] = set()
         """Sampled hashes of what is no video. Its twins most likely are none either, and need not wait in turn."""
 
-    def run(self, pending: list[FileRecord]) -> None:
-        self.expect(pending)
+    def run(self) -> None:
         cores = usable_cores()
-        workers = min(cores, _MOST_WORKERS, len(pending))
+        workers = min(cores, _MOST_WORKERS, len(self._waiting))
         # Two batches are in hand at once, so that the encoder works on while the earlier one is committed.
         batches: deque[tuple[Answers, Future[Floats]]] = deque()
         with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool:
-            while self._waiting or self._turns or self._tasks:
+            while self._has_more or self._tasks:
                 for job in self.jobs(workers + _JOBS_AHEAD):
                     # The last files get more threads, because cores fall idle as the others end.
                     sharing = min(workers, len(self._waiting) + 1)
@@ -80,13 +85,14 @@ class Indexer:
                     answers, vectors = batches.popleft()
                     self.write(answers, vectors.result())
 
-    def expect(self, pending: list[FileRecord]) -> None:
+    def expect(self, pending: list[FileRecord], proxies: Sequence[Proxy]) -> None:
         self._report.begin_stage("Indexing", sum(record.stamp.size for record in pending))
         self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
+        self._proxies = {proxy.original.path: proxy for proxy in proxies if proxy.stands_in}
 
     def jobs(self, most_in_hand: int) -> Iterator[Job]:
-        while (self._waiting or self._turns) and len(self._tasks) < most_in_hand:
-            task = self._next_twin() if self._turns else self._next_file()
+        while self._has_more and len(self._tasks) < most_in_hand:
+            task = self._next_task()
             if task:
                 self._tasks[task.job.path] = task
                 yield task.job
@@ -96,11 +102,39 @@ class Indexer:
         return self._tasks[job.path].record.stamp.size
 
     def write(self, answers: Answers, vectors: Floats) -> None:
-        self._writer.write([(self._tasks[path], answer) for path, answer in answers], vectors)
+        tasks = [(self._tasks[path], answer) for path, answer in answers]
+        self._writer.write(
+            [(task, answer) for task, answer in tasks if isinstance(answer, Chunk) or not task.proxy], vectors
+        )
         for path, answer in answers:
-            if not isinstance(answer, Chunk):
-                self._release_twins(self._tasks.pop(path).sampled_digest, answer)
+            if isinstance(answer, Chunk):
+                continue
+            task = self._tasks.pop(path)
+            if task.proxy:
+                self._turn_to_original(task, task.proxy, answer)
+            else:
+                self._release_twins(task.sampled_digest, answer)
         self._on_progress(self._report)
+
+    @property
+    def _has_more(self) -> bool:
+        return bool(self._after_proxy or self._turns or self._waiting)
+
+    def _next_task(self) -> Task | None:
+        if self._after_proxy:
+            return self._after_proxy.popleft()
+        return self._next_twin() if self._turns else self._next_file()
+
+    def _turn_to_original(self, task: Task, proxy: Proxy, answer: Answer) -> None:
+        """Only to hash it, unless the proxy has turned out to be damaged. Then the pass begins again."""
+        task.proxy = None
+        if isinstance(answer, Ending) and not answer.problem and task.pass_id and not has_changed(proxy.file):
+            task.job = replace(task.job, path=task.record.path, chunks_done=_PAST_THE_END)
+        else:
+            task.job = replace(task.job, path=task.record.path, chunks_done=0, seconds_done=0.0)
+            task.pass_id = None
+            task.seconds_done = 0.0
+        self._after_proxy.append(task)
 
     def _release_twins(self, digest: bytes, answer: Answer) -> None:
         if isinstance(answer, UnsuitableError) or digest in self._unsuitable:
@@ -147,7 +181,7 @@ class Indexer:
             self._set_aside(refused(record, error))
             return None
         if video_id is None:
-            return Task(record=record, job=self._job(record, []), sampled_digest=digest)
+            return self._task(record, digest, self._rank([], None))
         encoder = self._wanted.encoder
         done = self._store.videos.pass_over(video_id, encoder)
         draft = self._store.videos.pass_over(video_id, draft_of(encoder))
@@ -164,29 +198,36 @@ class Indexer:
             draft = None
         fullest = self._store.videos.fullest_pass(record.video_id)
         unfinished = draft or (done if done and not done.complete else None)
-        job = self._job(record, [each for each in (draft, done, fullest) if each], unfinished)
-        task = Task(record=record, job=job, sampled_digest=digest, earlier=done or fullest)
-        if unfinished and unfinished.chunks_done and unfinished.effort == job.effort.rank:
-            task.job = replace(job, chunks_done=unfinished.chunks_done, seconds_done=unfinished.seconds_done)
+        passes = [each for each in (draft, done, fullest) if each]
+        task = self._task(record, digest, self._rank(passes, unfinished))
+        task.earlier = done or fullest
+        reading = task.job.effort.rank, task.proxy.name if task.proxy else ""
+        if unfinished and unfinished.chunks_done and (unfinished.effort, unfinished.proxy) == reading:
+            task.job = replace(task.job, chunks_done=unfinished.chunks_done, seconds_done=unfinished.seconds_done)
             task.pass_id = unfinished.id
             task.seconds_done = unfinished.seconds_done
             if unfinished is done:
                 task.earlier = None
         return task
 
-    def _job(self, record: FileRecord, passes: list[Pass], unfinished: Pass | None = None) -> Job:
+    def _rank(self, passes: Sequence[Pass], unfinished: Pass | None) -> int:
         """Unless an effort is asked for, no less is spent than was spent before."""
         asked = self._wanted.effort
         if unfinished:
-            rank = max(unfinished.effort, asked.rank if asked else 0)
-        elif asked:
-            rank = asked.rank
-        else:
-            rank = max([EFFORTS["balanced"].rank, *(each.effort for each in passes)])
+            return max(unfinished.effort, asked.rank if asked else 0)
+        return asked.rank if asked else max([EFFORTS["balanced"].rank, *(each.effort for each in passes)])
+
+    def _task(self, record: FileRecord, digest: bytes, rank: int) -> Task:
+        proxy = self._proxies.get(record.path)
         card = self._model.card
-        # A model that was taught on captions sees frames spaced as they were in training.
-        even_frames = card.clip_frames if card.wants_even_frames else None
-        return Job(path=record.path, effort=_EFFORT_BY_RANK[rank], framing=card.framing, even_frames=even_frames)
+        job = Job(
+            path=proxy.file.path if proxy else record.path,
+            effort=_EFFORT_BY_RANK[rank],
+            framing=card.framing,
+            # A model that was taught on captions sees frames spaced as they were in training.
+            even_frames=card.clip_frames if card.wants_even_frames else None,
+        )
+        return Task(record=record, job=job, sampled_digest=digest, proxy=proxy)
 
     def _set_aside(self, record: FileRecord) -> None:
         """Note a file that cannot be read for now, unless that would hide what is stored of it."""

@@ -1,22 +1,17 @@
-"""Captions for a video's samples: written by a model from their thumbnails, or taken from NarVid's files."""
+"""A video's narration: its scenes, captions from NarVid's files, and the vector of each sample's caption."""
 
-import io
 import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from kinodex.errors import KinodexError
 from kinodex.files.kinds import looks_like_video
 from kinodex.files.records import FileRecord
-from kinodex.indexing.report import IndexReport
 from kinodex.media.types import Cue
 from kinodex.models.model import Model
 from kinodex.store import Store
@@ -24,65 +19,19 @@ from kinodex.store.samples import SampleRows
 from kinodex.store.text_tracks import cue_places
 from kinodex.text import read_text
 
-Describe = Callable[[Sequence[Image.Image]], list[str]]
-# Neighbours this alike get the same words from a small model, so they share one caption.
-_SAME_CAPTION = 0.85
-_BATCH = 32
-_IMPORTED = "imported"
+SAME_CAPTION = 0.85
+"""Neighbours this alike get the same words from a small model, so they share one caption."""
+IMPORTED = "imported"
 
 
-class _Scene(NamedTuple):
-    video_id: int
-    start_seconds: float
-    end_seconds: float
-    sample_id: int
-    is_last: bool
-
-
-def narrate(
-    store: Store, videos: Sequence[int], version: str, load: Callable[[], Describe], report: IndexReport
-) -> Iterator[None]:
-    """Caption what is not yet captioned with `version`, and yield after each commit."""
-    text_tracks = {reading.video_id: reading for reading in store.text_tracks.of_kind("narration")}
-    current = {video: reading for video, reading in text_tracks.items() if reading.version in (version, _IMPORTED)}
-    passes = store.videos.passes(store.encoder)
-    todo = [v for v in videos if v in passes and passes[v].complete and not (v in current and current[v].complete)]
-    if not todo:
-        return
-    report.begin_stage("Narrating", len(todo))
-    describe, track_ids = load(), {video: reading.id for video, reading in current.items()}
-    scenes = (
-        scene
-        for video in todo
-        for scene in _scenes(video, store.samples.of_pass(passes[video].id))
-        if scene.is_last or video not in current or scene.end_seconds > current[video].seconds_done
-    )
-    while batch := list(islice(scenes, _BATCH)):
-        texts = describe([Image.open(io.BytesIO(store.samples.thumbnail(scene.sample_id).jpeg)) for scene in batch])
-        with store.database.transaction():
-            for (video, start, end, _, is_last), text in zip(batch, texts, strict=True):
-                if video not in track_ids:
-                    track_ids[video] = store.text_tracks.begin(video, "narration", version=version)
-                store.text_tracks.append(track_ids[video], [Cue(start, end, text)], end, complete=is_last)
-                report.stage_done += is_last
-        report.frames_captioned += len(batch)
-        yield
-
-
-def scene_spans(rows: SampleRows, likeness: float = _SAME_CAPTION) -> Iterator[tuple[int, int, int]]:
-    """(first, stop, most typical) for each run of samples that all look like its first."""
+def scene_spans(rows: SampleRows, likeness: float = SAME_CAPTION) -> Iterator[tuple[int, int, int]]:
+    """(first, stop, most typical) for each series of samples that all look like its first."""
     first = 0
     for stop in range(1, len(rows) + 1):
         if stop == len(rows) or rows.vector[stop] @ rows.vector[first] < likeness:
             members = rows.vector[first:stop]
             yield first, stop, first + int((members @ members.mean(axis=0)).round(5).argmax())
             first = stop
-
-
-def _scenes(video_id: int, rows: SampleRows) -> Iterator[_Scene]:
-    for first, stop, typical in scene_spans(rows):
-        start, end = float(rows.start_seconds[first]), float(rows.end_seconds[stop - 1])
-        yield _Scene(video_id, start, end, int(rows.id[typical]), stop == len(rows))
 
 
 def read_narration(file: Path) -> dict[str, list[str]]:
@@ -102,19 +51,25 @@ def read_narration(file: Path) -> dict[str, list[str]]:
     return narration
 
 
-def import_narration(store: Store, records: Sequence[FileRecord], narration: dict[str, list[str]]) -> int:
+def import_narration(
+    store: Store, records: Sequence[FileRecord], narration: dict[str, list[str]], load_model: Callable[[], Model]
+) -> int:
     """Spread each video's captions evenly over its length. Returns how many videos had some."""
     named = defaultdict(set)
     for record in records:
-        if record.video_id and (name := _video_name(record.path)) in narration:
+        name = _video_name(record.path)
+        if record.video_id and name in narration:
             named[name].add(record.video_id)
-    if shared := next((name for name, videos in named.items() if len(videos) > 1), None):
-        raise KinodexError(f"Several videos are named {shared}. Import the narration into one folder at a time.")
-    with store.database.transaction():
-        for name, (video_id,) in named.items():
-            edges = np.linspace(0, store.videos.get(video_id).duration, len(narration[name]) + 1).tolist()
-            cues = list(map(Cue, edges, edges[1:], narration[name]))
-            store.text_tracks.append(store.text_tracks.begin(video_id, "narration", version=_IMPORTED), cues, edges[-1])
+    for name, videos in named.items():
+        if len(videos) > 1:
+            raise KinodexError(f"Several videos are named {name}. Import the narration into one folder at a time.")
+    for name, (video_id,) in named.items():
+        edges = np.linspace(0, store.videos.get(video_id).duration, len(narration[name]) + 1).tolist()
+        cues = list(map(Cue, edges, edges[1:], narration[name]))
+        with store.database.transaction():
+            track_id = store.text_tracks.begin(video_id, "narration", version=IMPORTED)
+            store.text_tracks.append(track_id, cues, edges[-1])
+            encode_captions(store, store.encoder, load_model, video_id)
     return len(named)
 
 

@@ -2,12 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from kinodex.files import storage
 from kinodex.files.records import FileRecord
-from kinodex.files.scan import scan
+from kinodex.files.scan import Scan
 from kinodex.files.volume_ids import is_numbered
 from kinodex.files.volumes import Volumes
 from kinodex.indexing.report import IndexReport
@@ -15,6 +14,8 @@ from kinodex.indexing.status import MOST_TRIES, status_of
 from kinodex.media.types import Effort
 from kinodex.store import Store
 from kinodex.store.videos import FROM_THUMBNAILS, Pass, draft_of
+
+_FILES_PER_PROGRESS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,51 +38,90 @@ class Wanted:
         return self.insists or draft.failures < MOST_TRIES
 
 
-def note_roots(store: Store, roots: Sequence[str]) -> None:
-    """A folder is looked at again by later runs, even if nothing in it is new today."""
-    folders = [root for root in roots if storage.is_url(root) or os.path.isdir(root)]
-    if new := [folder for folder in folders if not store.roots.is_noted(folder)]:
-        with store.database.transaction():
-            for folder in new:
-                store.roots.add(folder)
+@dataclass
+class Survey:
+    """The files that a scan found, each with its video if that is known."""
+
+    pending: list[FileRecord] = field(default_factory=list)
+    unchanged: list[FileRecord] = field(default_factory=list)
 
 
-def pending_files(store: Store, roots: Sequence[str], wanted: Wanted, report: IndexReport) -> list[FileRecord]:
-    """The files below `roots` that need work, each with its video if that is known. No video is opened."""
-    scanned = list(scan(roots))
+def survey_files(
+    store: Store, roots: Sequence[str], wanted: Wanted, report: IndexReport, on_progress: Callable[[IndexReport], None]
+) -> Survey:
+    """No video is opened."""
     known = _by_path(store, roots)
+    scan = Scan(store.roots.exclusions(), known)
+    scanned = list(_with_progress(scan.files(roots), report, on_progress))
     if _follow_drives(store, scanned, known):
         known = _by_path(store, roots)
+    report.passed_over = dict(scan.passed_over.most_common())
+    report.excluded = sorted({*report.excluded, *scan.excluded} - set(roots))
+    report.problems = [status_of(found) for found in scanned if found.state]
     passes = store.videos.passes(wanted.encoder)
     drafts = store.videos.passes(draft_of(wanted.encoder))
-    pending = []
+    survey = Survey()
     troubles = []
     stale = []
     for found in scanned:
         before = known.pop(found.path, [])
         same = _unchanged(found, before)
-        stale += [old for old in before if old.video_id is None and old is not same]
+        stale += [old for old in before if old.video_id is None and old is not same and _is_replaced(old, found)]
         if found.state:
-            report.problems.append(status_of(found))
             # A file that cannot be reached for now keeps what is known of it.
             if all(old.video_id is None for old in before):
                 troubles.append(found)
         elif same is None:
-            pending.append(found)
+            survey.pending.append(found)
         elif same.video_id is None or wanted.is_met_by(passes.get(same.video_id), drafts.get(same.video_id)):
-            report.unchanged += 1
+            survey.unchanged.append(same)
         else:
-            pending.append(same._replace(reason=None))
+            survey.pending.append(same._replace(reason=None))
+    unseen = [old for records in known.values() for old in records]
     volumes = Volumes()
-    unseen = (old for records in known.values() for old in records if old.video_id is None)
-    stale += [old for old in unseen if old.try_again or volumes.presence(old) == "deleted"]
-    if stale or troubles:
+    stale += [old for old in unseen if old.video_id is None and (old.try_again or volumes.presence(old) == "deleted")]
+    withdrawn = _now_excluded(store, unseen, set(report.excluded))
+    report.withdrawn += sum(old.video_id is not None for old in withdrawn)
+    if stale or withdrawn or troubles:
         with store.database.transaction():
-            for record in stale:
+            for record in stale + withdrawn:
                 store.files.remove(record)
             for record in troubles:
                 store.files.put(record)
-    return pending
+    return survey
+
+
+def _with_progress(
+    files: Iterator[FileRecord], report: IndexReport, on_progress: Callable[[IndexReport], None]
+) -> Iterator[FileRecord]:
+    for count, file in enumerate(files, 1):
+        if count % _FILES_PER_PROGRESS == 0:
+            report.begin_stage("Scanning", 0)
+            report.stage_done = count
+            on_progress(report)
+        yield file
+
+
+def _is_replaced(old: FileRecord, found: FileRecord) -> bool:
+    """A proxy on another card that had the same slot is still one."""
+    return old.proxy_of is None or old.volume == found.volume
+
+
+def _now_excluded(store: Store, unseen: Sequence[FileRecord], excluded: set[str]) -> list[FileRecord]:
+    """Those that lie in what is left out, unless the user once named them or a folder in there.
+
+    Their videos stay until `prune`, so that taking them back in costs no encoding.
+    """
+    if not (unseen and excluded):
+        return []
+    roots = set(store.roots.all())
+
+    def is_excluded(path: str) -> bool:
+        while path not in roots and path not in excluded and path != os.path.dirname(path):
+            path = os.path.dirname(path)
+        return path in excluded and path not in roots
+
+    return [old for old in unseen if is_excluded(old.path)]
 
 
 def _by_path(store: Store, roots: Sequence[str]) -> dict[str, list[FileRecord]]:

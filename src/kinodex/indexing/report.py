@@ -23,6 +23,14 @@ class IndexReport:
     unchanged: int = 0
     recognised: int = 0
     """Moved or copied, and so not encoded again."""
+    proxies: int = 0
+    """Newly paired with their originals."""
+    passed_over: dict[str, int] = field(default_factory=dict)
+    """Those that are no videos, by extension."""
+    excluded: list[str] = field(default_factory=list)
+    """The files and folders that a pattern left out, and bins."""
+    withdrawn: int = 0
+    """Indexed before, and now excluded."""
     problems: list[FileStatus] = field(default_factory=list)
     footage_seconds: float = 0.0
     frames_encoded: int = 0
@@ -30,9 +38,11 @@ class IndexReport:
     subtitle_files: int = 0
     sound_seconds: float = 0.0
     frames_captioned: int = 0
+    text_tracks: dict[str, int] = field(default_factory=dict)
+    """How many the stages completed, by kind."""
     stage: str = "Indexing"
     stage_total: int = 0
-    """Bytes while indexing, and videos while transcribing or narrating."""
+    """Bytes while indexing, and text tracks after that."""
     stage_done: int = 0
 
     def begin_stage(self, stage: str, total: int) -> None:
@@ -42,4 +52,4 @@ class IndexReport:
 
     @property
     def has_news(self) -> bool:
-        return bool(self.indexed or self.recognised or self.problems or self.subtitle_files)
+        return any((self.indexed, self.recognised, self.withdrawn, self.problems, self.subtitle_files))

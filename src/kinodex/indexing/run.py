@@ -4,150 +4,123 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
-from kinodex import extras
-from kinodex.errors import KinodexError
-from kinodex.files import storage
-from kinodex.indexing import narration, reencode, transcripts, words
+from kinodex.files.records import FileRecord
+from kinodex.indexing import narration, reencode
 from kinodex.indexing.indexer import Indexer
-from kinodex.indexing.pending import Wanted, note_roots, pending_files
+from kinodex.indexing.options import IndexOptions
+from kinodex.indexing.pending import Survey, Wanted, survey_files
+from kinodex.indexing.proxies import pair_proxies, record_proxies
+from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import IndexReport
-from kinodex.media.types import Effort
-from kinodex.models import DEFAULT_MODEL, DEFAULT_PROMPT, PROMPTS, checkpoints
+from kinodex.indexing.roots import known_roots, note_roots
+from kinodex.indexing.stages import stages_for
+from kinodex.indexing.stages.contract import Stage
+from kinodex.indexing.stages.scheduler import Scheduler
+from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
 from kinodex.store import Store
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Options:
-    """`model`, `speech` and `captioner` name models. None keeps the library's, or leaves that work out."""
+class IndexRun:
+    def __init__(
+        self,
+        store: Store,
+        options: IndexOptions,
+        load_model: Callable[[str], Model],
+        on_progress: Callable[[IndexReport], None],
+    ) -> None:
+        self._store = store
+        self._options = options
+        self._load_model = load_model
+        self._on_progress = on_progress
+        self._report = IndexReport()
 
-    effort: Effort | None = None
-    model: str | None = None
-    speech: str | None = None
-    captioner: str | None = None
-    prompt: str = DEFAULT_PROMPT
-    narration_file: Path | None = None
-    ray: str | None = None
+    def index(self, roots: Sequence[str] | None, own_stages: Sequence[Stage]) -> IndexReport:
+        """With `roots` None, look again at every one that the library knows."""
+        started = time.monotonic()
+        store = self._store
+        narration_file = self._options.narration_file
+        imported = narration.read_narration(narration_file) if narration_file else {}
+        stages = stages_for(store, self._options, own_stages)
+        self._options.check()
+        with store.database.writing():
+            named = known_roots(store) if roots is None else roots
+            named = note_roots(store, named, self._options.exclude, self._report)
+            self._encode(named, everything=roots is None)
+            if roots is None:
+                self._add_text(store.files.below(), stages, imported)
+            else:
+                self._add_text(store.files.below(named) if named else [], stages, imported)
+            store.update_caches()
+        if store.next_model_name:
+            _log.info("The change to %s is unfinished. `kinodex index` with no path goes on.", store.next_model_name)
+        self._report.elapsed_seconds = time.monotonic() - started
+        return self._report
 
-    def check(self) -> None:
-        """Whatever is missing is named now, and not after hours of encoding."""
-        if self.prompt not in PROMPTS:
-            raise KinodexError(f"There is no prompt {self.prompt!r}. Choose {', '.join(PROMPTS)}.")
-        if self.speech:
-            extras.require("speech", "transcribe")
-            checkpoints.fetch(self.speech, "speech")
-        if self.captioner:
-            extras.require("torch", "caption")
-            checkpoints.fetch(self.captioner, "captioner")
-        if self.ray:
-            extras.require("ray", "index on a cluster")
-            from kinodex.indexing.cluster import connect
+    def _encode(self, roots: Sequence[str], *, everything: bool) -> None:
+        store = self._store
+        options = self._options
+        name = options.model or (everything and store.next_model_name) or store.model_name or DEFAULT_MODEL
+        work = None
+        # With nothing to encode no model is needed, unless it may have changed.
+        if not (options.model or everything or os.path.isabs(name)):
+            work = self._find_work(roots, store.encoder)
+            if not (work[0].pending or work[1]):
+                return
+        model = self._load_model(name)
+        encoder = model.card.fingerprint
+        changed = store.encoder not in ("", encoder)
+        # Weights that have changed under the same name leave no old model to search with meanwhile.
+        waits = changed and name != store.model_name
+        if waits:
+            store.begin_change_of_model(name)
+        elif (store.model_name, store.encoder) != (name, encoder) or (options.model and store.next_model_name):
+            store.use_model(name, encoder)
+        if changed or work is None:
+            work = self._find_work([*roots, *known_roots(store)] if changed else roots, encoder)
+        survey, proxies = work
+        self._sample(model, survey.pending, proxies)
+        self._sample(model, record_proxies(store, proxies, self._report), [])
+        if changed or everything:
+            reencode.encode_from_thumbnails(store, model)
+        if waits:
+            narration.encode_captions(store, encoder, lambda: model)
+            store.use_model(name, encoder)
+        if options.model and model.rescorer and model.rescorer.reads_captions and not options.captioner:
+            _log.info("This model rescores narrated videos only. Narrate the rest with `kinodex index --narrate`.")
 
-            connect(self.ray)
+    def _find_work(self, roots: Sequence[str], encoder: str) -> tuple[Survey, list[Proxy]]:
+        report = self._report
+        survey = survey_files(self._store, roots, self._wanted(encoder), report, self._on_progress)
+        proxies = pair_proxies(self._store, survey, report, self._on_progress)
+        report.unchanged = len(survey.unchanged)
+        return survey, proxies
 
+    def _wanted(self, encoder: str) -> Wanted:
+        return Wanted(encoder=encoder, effort=self._options.effort, insists=self._options.model is not None)
 
-def index(
-    store: Store,
-    roots: Sequence[str] | None,
-    options: Options,
-    load_model: Callable[[str], Model],
-    on_progress: Callable[[IndexReport], None],
-) -> IndexReport:
-    """With `roots` None, look again at every one that the library knows."""
-    started = time.monotonic()
-    report = IndexReport()
-    imported = options.narration_file and narration.read_narration(options.narration_file)
-    options.check()
-    with store.database.writing():
-        _encode(store, roots, options, load_model, report, on_progress)
-        records = store.files.below(roots or []) if roots != [] else []
-        words.update_names(store)
-        words.update_sidecars(store, records, report)
-        if speech := options.speech:
-            for _ in transcripts.transcribe(store, records, speech, cache(lambda: _listener(speech)), report):
-                on_progress(report)
-        if imported:
-            found = narration.import_narration(store, records, imported)
-            _log.info("Imported the narration of %d of the %d videos in that file.", found, len(imported))
-        if options.captioner:
-            videos = list(dict.fromkeys(record.video_id for record in records if record.video_id))
-            version = f"{options.captioner} {options.prompt}"
-            for _ in narration.narrate(store, videos, version, lambda: _captioner(options), report):
-                on_progress(report)
-        narration.encode_captions(store, store.encoder, cache(lambda: load_model(store.model_name or "")))
-        store.update_caches()
-    if store.next_model_name:
-        _log.info("The change to %s is unfinished. `kinodex index` with no path goes on.", store.next_model_name)
-    report.elapsed_seconds = time.monotonic() - started
-    return report
-
-
-def _encode(
-    store: Store,
-    roots: Sequence[str] | None,
-    options: Options,
-    load_model: Callable[[str], Model],
-    report: IndexReport,
-    on_progress: Callable[[IndexReport], None],
-) -> None:
-    everything = roots is None
-    name = options.model or (everything and store.next_model_name) or store.model_name or DEFAULT_MODEL
-    roots = _known_roots(store) if roots is None else roots
-    note_roots(store, roots)
-    wanted = Wanted(encoder=store.encoder, effort=options.effort, insists=options.model is not None)
-    pending = pending_files(store, roots, wanted, report)
-    # With nothing to encode no model is needed, unless it may have changed.
-    if not (pending or options.model or everything or os.path.isabs(name)):
-        return
-    model = load_model(name)
-    encoder = model.card.fingerprint
-    changed = store.encoder not in ("", encoder)
-    # Weights that have changed under the same name leave no old model to search with meanwhile.
-    waits = changed and name != store.model_name
-    if waits:
-        store.begin_change_of_model(name)
-    elif (store.model_name, store.encoder) != (name, encoder) or (options.model and store.next_model_name):
-        store.use_model(name, encoder)
-    wanted = replace(wanted, encoder=encoder)
-    if changed:
-        report.unchanged = 0
-        report.problems = []
-        pending = pending_files(store, [*roots, *_known_roots(store)], wanted, report)
-    if pending:
-        indexer = Indexer(store, model, wanted, report, on_progress)
-        with store.updating_caches():
-            if options.ray:
+    def _sample(self, model: Model, pending: list[FileRecord], proxies: Sequence[Proxy]) -> None:
+        if not pending:
+            return
+        indexer = Indexer(self._store, model, self._wanted(model.card.fingerprint), self._report, self._on_progress)
+        indexer.expect(pending, proxies)
+        with self._store.updating_caches():
+            if self._options.ray:
                 from kinodex.indexing.cluster import run_on_ray
 
-                run_on_ray(indexer, model, pending)
+                run_on_ray(indexer, model)
             else:
-                indexer.run(pending)
-    if changed or everything:
-        reencode.encode_from_thumbnails(store, model)
-    if waits:
-        narration.encode_captions(store, encoder, lambda: model)
-        store.use_model(name, encoder)
-    if options.model and model.rescorer and model.rescorer.reads_captions and not options.captioner:
-        _log.info("This model rescores narrated videos only. Narrate the rest with `kinodex index --narrate`.")
+                indexer.run()
 
-
-def _known_roots(store: Store) -> list[str]:
-    return [root for root in store.roots.all() if storage.exists(root)]
-
-
-def _listener(name: str) -> transcripts.Listen:
-    from kinodex.models.speech import Listener
-
-    return Listener(name)
-
-
-def _captioner(options: Options) -> narration.Describe:
-    from kinodex.models.captioner import Captioner
-
-    return Captioner(options.captioner or "", options.prompt)
+    def _add_text(self, files: Sequence[FileRecord], stages: Sequence[Stage], imported: dict[str, list[str]]) -> None:
+        store = self._store
+        load_model = cache(lambda: self._load_model(store.model_name or ""))
+        if imported:
+            found = narration.import_narration(store, files, imported, load_model)
+            _log.info("Imported the narration of %d of the %d videos in that file.", found, len(imported))
+        Scheduler(store, load_model, self._report, self._on_progress).run(stages, files)
+        narration.encode_captions(store, store.encoder, load_model)

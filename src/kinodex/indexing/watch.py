@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import watchfiles
 
-from kinodex.files.kinds import looks_like_video
+from kinodex.files.exclusions import IGNORE_FILE
+from kinodex.files.kinds import SUBTITLE_SUFFIXES, looks_like_video, suffix_of
 
 # Network shares and returning drives send no events, so there is a scan this often regardless.
 _RESCAN_SECONDS = 60.0
@@ -31,7 +32,8 @@ def _events(roots: list[str], stop: threading.Event) -> Iterator[bool]:
     """About once a second, whether something changed."""
 
     def matters(_change: watchfiles.Change, path: str) -> bool:
-        return looks_like_video(path) or os.path.isdir(path)
+        is_text = suffix_of(path) in SUBTITLE_SUFFIXES or path.endswith(IGNORE_FILE)
+        return is_text or looks_like_video(path) or os.path.isdir(path)
 
     try:
         for changed in watchfiles.watch(

@@ -10,6 +10,7 @@ from kinodex.errors import UnsuitableError, reason_for
 from kinodex.files import storage
 from kinodex.files.records import FileRecord
 from kinodex.indexing.narration import encode_captions
+from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import FileStatus, IndexReport
 from kinodex.indexing.status import about_draft, status_of
 from kinodex.media.types import Chunk, Ending, Job
@@ -34,6 +35,8 @@ class Task:
     sampled_digest: bytes
     earlier: Pass | None = None
     """The pass that this one is to replace. Until this one is whole, it is a draft."""
+    proxy: Proxy | None = None
+    """What the job decodes in place of the file."""
     pass_id: int | None = None
     seconds_done: float = 0.0
     bytes_done: int = 0
@@ -77,11 +80,13 @@ class Writer:
         store = self._store
         size = task.record.stamp.size
         if task.pass_id is None:
-            video_id = task.record.video_id or store.videos.add(size, task.sampled_digest, chunk.info)
+            info = task.proxy.original_info if task.proxy else chunk.info
+            video_id = task.record.video_id or store.videos.add(size, task.sampled_digest, info)
             task.record = task.record._replace(video_id=video_id)
             store.files.put(task.record)
             encoder = draft_of(self._encoder) if task.earlier else self._encoder
-            task.pass_id = store.videos.begin_pass(video_id, encoder, task.job.effort.rank)
+            proxy = task.proxy.name if task.proxy else ""
+            task.pass_id = store.videos.begin_pass(video_id, encoder, task.job.effort.rank, proxy=proxy)
         if chunk.samples:
             store.samples.append(task.pass_id, chunk.samples, vectors, hubness(vectors, self._model.bank))
             store.samples.append_signatures(task.pass_id, task.seconds_done, chunk.end_seconds, chunk.signatures)

@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Self
 
 import platformdirs
 
@@ -21,6 +22,16 @@ if TYPE_CHECKING:
     from kinodex.copies.candidates.shortlist import Shortlist
 
 Paths = PathLike | Iterable[PathLike]
+
+
+def check_type(name: str, value: object, allowed: type | UnionType, description: str) -> None:
+    if not isinstance(value, allowed):
+        raise KinodexError(f"`{name}` must be {description}, not {type(value).__name__}.")
+
+
+def as_list(given: Any) -> list[Any]:
+    """One thing serves wherever several may be given."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
 class LibraryBase:
@@ -43,7 +54,9 @@ class LibraryBase:
     def close(self) -> None:
         self._decoder.close()
         self.store.database.close()
-        self._model = self._index = self._kept_shortlist = None
+        self._model = None
+        self._index = None
+        self._kept_shortlist = None
 
     @property
     def model_name(self) -> str | None:
@@ -61,7 +74,9 @@ class LibraryBase:
 
     def _searchable(self) -> tuple[Model, VectorIndex]:
         self._require_videos()
-        name, encoder = self.store.model_name or "", self.store.encoder
+        with self.store.database.snapshot():
+            name = self.store.model_name or ""
+            encoder = self.store.encoder
         model = self._load_model(name, encoder)
         if model.card.fingerprint != encoder:
             raise KinodexError(f"The weights of {name} have changed. Run `kinodex index` to encode the library again.")
@@ -75,15 +90,18 @@ class LibraryBase:
         with self._lock:
             model = self._model
             if not (model and model.name == name and (model.card.fingerprint == encoder or model.is_current())):
-                model = self._model = Model(name)
+                model = Model(name)
+                self._model = model
             return model
 
     def _existing(self, groups: Iterable[Paths], *, or_known: bool = False) -> list[str]:
         """Absolute paths. With `or_known`, a path that is offline serves too."""
-        paths = [path for group in groups for path in ([group] if isinstance(group, str | os.PathLike) else group)]
-        for path in paths:
-            if not os.fspath(path):
+        paths = []
+        for given in (path for group in groups for path in as_list(group)):
+            path = absolute(given)
+            if not os.fspath(given):
                 raise KinodexError("A path is empty. Name a file or folder.")
-            if not (or_known and self.store.files.any_below(absolute(path))):
-                storage.require(absolute(path))
-        return [absolute(path) for path in paths]
+            if not (or_known and self.store.files.any_below(path)):
+                storage.require(path)
+            paths.append(path)
+        return paths

@@ -1,21 +1,23 @@
-"""What changes a library, and what it says of its own state."""
+"""What changes a library."""
 
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.files import storage
-from kinodex.files.scan import videos_below
 from kinodex.files.storage import PathLike, absolute
-from kinodex.indexing import prune, run
+from kinodex.indexing import prune
+from kinodex.indexing.options import IndexOptions
 from kinodex.indexing.report import FileStatus, IndexReport
-from kinodex.indexing.status import statuses
+from kinodex.indexing.run import IndexRun
+from kinodex.indexing.stages.contract import Stage
 from kinodex.indexing.writer import BEING_WRITTEN
-from kinodex.library.base import LibraryBase, Paths
+from kinodex.library.base import Paths, as_list, check_type
+from kinodex.library.catalogue import Catalogue
 from kinodex.media.types import EFFORTS, EffortName
 from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_PROMPT, DEFAULT_SPEECH_MODEL
 from kinodex.models.checkpoints import canonical_name
@@ -25,16 +27,18 @@ from kinodex.store.merging import MergeReport, merge
 _log = logging.getLogger(__name__)
 
 
-class Upkeep(LibraryBase):
+class Upkeep(Catalogue):
     def index(
         self,
         *paths: Paths,
         effort: EffortName | None = None,
         model: PathLike | None = None,
+        exclude: str | Iterable[str] = (),
         speech: bool | PathLike = False,
         narrate: bool | PathLike = False,
         prompt: str | None = None,
         narration: PathLike | None = None,
+        stages: Stage | Iterable[Stage] = (),
         ray: str | None = None,
         on_progress: Callable[[IndexReport], None] = lambda _: None,
     ) -> IndexReport:
@@ -42,29 +46,41 @@ class Upkeep(LibraryBase):
 
         New videos get `effort`, or `balanced`; videos indexed with less are done again only if it is given.
         Another `model` re-encodes the whole library. Files that cannot be read are listed in the report.
+        `exclude` are gitignore patterns, which the library remembers for these folders.
         `speech` and `narrate` are True, or the model to use. `narration` is a file of captions in NarVid's format,
-        and `ray` a cluster's address.
+        `stages` are your own, and `ray` is a cluster's address.
         """
+        patterns = as_list(exclude)
+        for pattern in patterns:
+            check_type("exclude", pattern, str | os.PathLike, "patterns, as strings")
+        check_type("effort", effort, str | None, f"one of {', '.join(EFFORTS)}")
+        check_type("model", model, str | os.PathLike | None, "a model's name or folder")
+        check_type("prompt", prompt, str | None, "a prompt's name")
+        check_type("ray", ray, str | None, "a cluster's address, as a string")
+        _check_function("on_progress", on_progress)
         if effort is not None and effort not in EFFORTS:
             raise KinodexError(f"There is no effort {effort!r}. Choose {', '.join(EFFORTS)}.")
         roots = self._existing(paths)
         if not paths and not self.store.roots.all():
             raise KinodexError("There is nothing to index. Name a file or folder.")
-        options = run.Options(
-            EFFORTS[effort] if effort else None,
-            None if model is None else canonical_name(model),
-            _model_for(speech, DEFAULT_SPEECH_MODEL),
-            _model_for(narrate, DEFAULT_CAPTIONER),
-            prompt or DEFAULT_PROMPT,
-            None if narration is None else Path(absolute(narration)),
-            ray,
+        options = IndexOptions(
+            effort=EFFORTS[effort] if effort else None,
+            model=None if model is None else canonical_name(model),
+            speech=_model_for("speech", speech, DEFAULT_SPEECH_MODEL),
+            captioner=_model_for("narrate", narrate, DEFAULT_CAPTIONER),
+            prompt=prompt or DEFAULT_PROMPT,
+            narration_file=None if narration is None else Path(absolute(narration)),
+            ray=ray,
+            exclude=tuple(map(os.fspath, patterns)),
         )
-        return run.index(self.store, roots if paths else None, options, self._load_model, on_progress)
+        run = IndexRun(self.store, options, self._load_model, on_progress)
+        return run.index(roots if paths else None, as_list(stages))
 
     def watch(self, *paths: Paths, stop: threading.Event | None = None, **options: Any) -> Iterator[IndexReport]:
         """Index these folders again whenever they change, until `stop` is set. `options` are `index`'s."""
         from kinodex.indexing.watch import changes
 
+        check_type("stop", stop, threading.Event | None, "a threading.Event")
         roots = self._existing(paths) or self.store.roots.all()
         if url := next(filter(storage.is_url, roots), None):
             raise KinodexError(
@@ -80,17 +96,9 @@ class Upkeep(LibraryBase):
             unfinished = any(problem.reason == BEING_WRITTEN for problem in report.problems)
             yield report
 
-    def merge(self, *others: PathLike) -> MergeReport:
+    def merge(self, *others: Paths) -> MergeReport:
         """Add what other libraries of the same encoder hold. They are only read."""
-        return merge(self.store, [Path(absolute(other)) for other in others])
-
-    def videos_in(self, *paths: Paths) -> list[str]:
-        """The files that `index` would open, whether or not they are in the library."""
-        return videos_below(*self._existing(paths))
-
-    def status(self, *paths: Paths) -> list[FileStatus]:
-        """The state of every file that the library knows, or of those below `paths`."""
-        return statuses(self.store, self._existing(paths, or_known=True))
+        return merge(self.store, [Path(absolute(other)) for group in others for other in as_list(group)])
 
     def prune(
         self, *paths: Paths, unplugged: bool = False, confirm: Callable[[list[FileStatus]], bool] = lambda _: True
@@ -100,6 +108,8 @@ class Upkeep(LibraryBase):
         Files on a drive that is not connected are kept, unless `unplugged` is set or a path names the drive itself.
         `confirm` is shown the list first, and nothing is removed unless it answers True.
         """
+        check_type("unplugged", unplugged, bool, "True or False")
+        _check_function("confirm", confirm)
         folders = self._existing(paths, or_known=True)
         if paths and not folders:
             return []
@@ -125,5 +135,13 @@ class Upkeep(LibraryBase):
         return problems
 
 
-def _model_for(choice: bool | PathLike, default: str) -> str | None:
-    return (default if choice else None) if isinstance(choice, bool) else canonical_name(choice)
+def _model_for(name: str, choice: bool | PathLike, default: str) -> str | None:
+    check_type(name, choice, bool | str | os.PathLike, "True, False, or a model's name or folder")
+    if isinstance(choice, bool):
+        return default if choice else None
+    return canonical_name(choice)
+
+
+def _check_function(name: str, value: object) -> None:
+    if not callable(value):
+        raise KinodexError(f"`{name}` must be a function, not {type(value).__name__}.")

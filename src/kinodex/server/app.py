@@ -36,7 +36,8 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        (warming := threading.Thread(target=_warm_up, args=(library,), daemon=True)).start()
+        warming = threading.Thread(target=_warm_up, args=(library,), daemon=True)
+        warming.start()
         with TemporaryDirectory(prefix="kinodex-previews-") as previews:
             app.state.previews = Path(previews)
             yield
@@ -53,7 +54,9 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
     )
-    app.state.library, app.state.jobs, app.state.instance = library, Jobs(library), secrets.token_hex(4)
+    app.state.library = library
+    app.state.jobs = Jobs(library)
+    app.state.instance = secrets.token_hex(4)
     for router in ROUTERS:
         app.include_router(router, prefix="/api/v1")
     for kind in (KinodexError, RequestValidationError):
@@ -66,11 +69,29 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
 
 def serve(library: Library, host: str, port: int, on_ready: Callable[[str], None]) -> None:
     """Run until interrupted. `on_ready` is given the address to open, with its token if it needs one."""
-    token = os.environ.get("KINODEX_TOKEN") or (None if is_loopback(host) else secrets.token_urlsafe(24))
-    if token and not (len(token) >= _LEAST_TOKEN_LENGTH and re.fullmatch(r"[\w.~-]+", token, re.ASCII)):
+    token = _token_for(host)
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        # No access log: it would hold the token, and every query.
+        settings = uvicorn.Config(
+            create_app(library, token), log_level="warning", access_log=False, timeout_graceful_shutdown=2
+        )
+        query = f"?token={token}" if token else ""
+        on_ready(f"http://{_name_in_url(host)}:{listener.getsockname()[1]}/{query}")
+        uvicorn.Server(settings).run([listener])
+
+
+def _token_for(host: str) -> str | None:
+    token = os.environ.get("KINODEX_TOKEN")
+    if not token:
+        return None if is_loopback(host) else secrets.token_urlsafe(24)
+    if len(token) < _LEAST_TOKEN_LENGTH or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
         raise KinodexError(
             f"KINODEX_TOKEN needs {_LEAST_TOKEN_LENGTH} or more letters, digits, hyphens or underscores."
         )
+    return token
+
+
+def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, UnicodeError) as error:
@@ -79,14 +100,13 @@ def serve(library: Library, host: str, port: int, on_ready: Callable[[str], None
         raise KinodexError(f"Cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}.") from error
     # Without this, each small reply waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    # No access log: it would hold the token, and every query.
-    settings = uvicorn.Config(
-        create_app(library, token), log_level="warning", access_log=False, timeout_graceful_shutdown=2
-    )
-    with listener, suppress(KeyboardInterrupt):
-        on_ready(f"http://{name}:{listener.getsockname()[1]}/{f'?token={token}' if token else ''}")
-        uvicorn.Server(settings).run([listener])
+    return listener
+
+
+def _name_in_url(host: str) -> str:
+    if host in ("", "0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host
 
 
 def _warm_up(library: Library) -> None:

@@ -31,7 +31,8 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -40,10 +41,12 @@ class Guard:
             await send(message)
 
         objection = self._objection(Request(scope)) if scope["type"] == "http" else None
-        await (objection or self._app)(scope, receive, send_with_headers)
+        responder = objection or self._app
+        await responder(scope, receive, send_with_headers)
 
     def _objection(self, request: Request) -> Response | None:
-        headers, path = request.headers, request.scope["path"]
+        headers = request.headers
+        path = request.scope["path"]
         host = headers.get("host", "")
         # A site that points a name of its own at 127.0.0.1 still sends that name.
         if self._token is None and not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
@@ -67,14 +70,14 @@ class Guard:
             return secrets.compare_digest((given or "").encode(errors="replace"), token.encode())
 
         # Cookies are shared by all the ports of a host.
-        cookie = f"kinodex-{(request.scope.get('server') or ('', 0))[1]}"
+        _, port = request.scope.get("server") or ("", 0)
+        cookie = f"kinodex-{port}"
         if request.scope["path"] == "/" and is_right(request.query_params.get("token")):
             rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
             entry = RedirectResponse(f"/?{rest}" if rest else "/", 303)
             entry.set_cookie(cookie, token, httponly=True, samesite="lax")
             return entry
-        if is_right(request.cookies.get(cookie)) or is_right(
-            request.headers.get("authorization", "").removeprefix("Bearer ")
-        ):
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if is_right(request.cookies.get(cookie)) or is_right(bearer):
             return None
         return refusal(401, "The token is missing or wrong. Open the address that `kinodex serve` printed.")

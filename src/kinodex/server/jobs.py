@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class Job:
+class IndexingJob:
     id: int
     paths: list[str]
     state: Literal["running", "cancelling", "cancelled", "done", "failed"] = "running"
@@ -30,31 +30,36 @@ class _Cancelled(Exception):
 
 class Jobs:
     def __init__(self, library: Library) -> None:
-        self._library, self._ids, self._lock = library, count(1), threading.Lock()
-        self._jobs: deque[Job] = deque(maxlen=_KEPT)
+        self._library = library
+        self._ids = count(1)
+        self._lock = threading.Lock()
+        self._jobs: deque[IndexingJob] = deque(maxlen=_KEPT)
         self._thread: threading.Thread | None = None
 
-    def all(self) -> list[Job]:
+    def all(self) -> list[IndexingJob]:
         return list(self._jobs)
 
-    def get(self, job_id: int) -> Job:
-        if job := next((job for job in self.all() if job.id == job_id), None):
-            return job
+    def get(self, job_id: int) -> IndexingJob:
+        for job in self.all():
+            if job.id == job_id:
+                return job
         raise NotFoundError(f"There is no job {job_id}.")
 
-    def start(self, paths: list[str], **options: Any) -> Job:
+    def start(self, paths: list[str], **options: Any) -> IndexingJob:
         with self._lock:
             if self._jobs and self._jobs[-1].state in ("running", "cancelling"):
                 raise LibraryBusyError(f"Job {self._jobs[-1].id} is still indexing. Wait for it, or cancel it.")
-            self._jobs.append(job := Job(next(self._ids), paths))
+            job = IndexingJob(next(self._ids), paths)
+            self._jobs.append(job)
         self._thread = threading.Thread(target=self._run, args=(job, options), daemon=True)
         self._thread.start()
         return job
 
-    def cancel(self, job_id: int) -> Job:
+    def cancel(self, job_id: int) -> IndexingJob:
         """What is indexed by then stays, and a later run goes on from it."""
         with self._lock:
-            if (job := self.get(job_id)).state == "running":
+            job = self.get(job_id)
+            if job.state == "running":
                 job.state = "cancelling"
         return job
 
@@ -63,7 +68,7 @@ class Jobs:
             self.cancel(self._jobs[-1].id)
             self._thread.join(seconds)
 
-    def _run(self, job: Job, options: dict[str, Any]) -> None:
+    def _run(self, job: IndexingJob, options: dict[str, Any]) -> None:
         def on_progress(report: IndexReport) -> None:
             job.report = report
             if job.state == "cancelling":
@@ -75,7 +80,8 @@ class Jobs:
         except _Cancelled:
             state = "cancelled"
         except Exception as error:  # Whatever it was, the job must not seem to run for ever.
-            state, job.error = "failed", str(error)
+            state = "failed"
+            job.error = str(error)
             if not isinstance(error, KinodexError):
                 _log.exception("Indexing failed.")
         with self._lock:

@@ -27,4 +27,5 @@ def explain_error(_: Request, error: Exception) -> Reply:
     if isinstance(error, RequestValidationError):
         causes = (f"{'.'.join(map(str, each['loc'][1:])) or 'body'}: {each['msg']}" for each in error.errors()[:3])
         return refusal(422, "; ".join(causes))
-    return refusal(next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400), str(error))
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
+    return refusal(status, str(error))

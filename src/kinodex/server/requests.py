@@ -16,7 +16,6 @@ from kinodex.library import Library
 from kinodex.server import guard
 
 Id = Annotated[int, Field(ge=1, lt=2**63)]
-Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
 UPLOAD_BODY = {
     "requestBody": {
         "required": True,
@@ -34,21 +33,25 @@ async def _upload(request: Request) -> AsyncIterator[str]:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file itself as the body, not a form: curl --data-binary @FILE.")
     with TemporaryDirectory(prefix="kinodex-upload-") as folder:
-        path, size = os.path.join(os.path.realpath(folder), "upload"), 0
-        try:
-            async with await anyio.open_file(path, "wb") as file:
-                async for chunk in request.stream():
-                    if (size := size + len(chunk)) > guard.MAX_UPLOAD_BYTES:
-                        raise HTTPException(
-                            413, f"The upload is past the limit of {guard.MAX_UPLOAD_BYTES // 2**20:,} MB."
-                        )
-                    await file.write(chunk)
-        except ClientDisconnect:
-            raise HTTPException(400, "The upload broke off.") from None
+        path = os.path.join(os.path.realpath(folder), "upload")
+        await _save_body(request, path)
         try:
             yield path
         except KinodexError as error:
             raise type(error)(str(error).replace(path, "the upload")) from error
+
+
+async def _save_body(request: Request, path: str) -> None:
+    size = 0
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for part in request.stream():
+                size += len(part)
+                if size > guard.MAX_UPLOAD_BYTES:
+                    raise HTTPException(413, f"The upload is past the limit of {guard.MAX_UPLOAD_BYTES // 2**20:,} MB.")
+                await file.write(part)
+    except ClientDisconnect:
+        raise HTTPException(400, "The upload broke off.") from None
 
 
 TheLibrary = Annotated[Library, Depends(_library)]
@@ -57,7 +60,8 @@ Upload = Annotated[str, Depends(_upload, scope="function")]
 
 def local_or_known(library: Library, paths: Iterable[str]) -> list[str]:
     """A request must not send the server, and its credentials, to a URL that its user never named."""
-    for path in (paths := list(paths)):
-        if storage.is_url(path) and not (path.isprintable() and library.store.files.any_below(path.rstrip("/"))):
+    paths = list(paths)
+    for path in paths:
+        if storage.is_url(path) and not (path.isprintable() and library.knows(path)):
             raise KinodexError("A new URL is taken only on the command line: kinodex index URL.")
     return paths

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from kinodex.errors import UnreadableError
 from kinodex.lifeline import exit_with_parent
 from kinodex.media.decoding.sound import read_sound
+from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
 from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
@@ -21,6 +22,7 @@ _WORK: dict[type, Callable[..., Iterator[object]]] = {
     Job: sample_video,
     ProtocolJob: sample_evenly,
     SoundJob: read_sound,
+    FrameJob: read_frames,
 }
 
 
