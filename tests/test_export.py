@@ -277,6 +277,18 @@ def test_a_file_of_the_same_name_size_and_time_is_not_taken_for_the_video(librar
             library.export([Selection(str(path), 0, 0.2)], tmp_path / target)
 
 
+def test_previews_come_from_the_proxy_and_clips_from_the_original(library, tmp_path):
+    frames = list(footage.scene("china", 0, 4, (480, 360), 10))
+    original = footage.write(tmp_path / "card" / "GX010007.MP4", frames)
+    smaller = (np.asarray(Image.fromarray(frame).resize((280, 210))) for frame in frames)
+    footage.write(original.with_name("GL010007.LRV"), smaller, format="mp4")
+    library.index(original.parent)
+    (clip,) = library.export([Selection(str(original), 1, 2)], tmp_path / "clip.mp4")
+    preview = library.preview(original, 1, 2, tmp_path / "preview.mp4")
+    with av.open(clip) as one, av.open(preview) as other:
+        assert (one.streams.video[0].width, other.streams.video[0].width) == (480, 280)
+
+
 def test_transcripts_of_a_video_and_of_hits(library, tmp_path):
     video = footage.video(tmp_path / "in" / "talk.mp4")
     said = "1\n00:00:01,000 --> 00:00:03,500\nsalt & pepper\n\n2\n00:00:06,000 --> 00:00:08,000\n1 < 2 à\n\n"

@@ -15,14 +15,15 @@ from kinodex.export.thumbnails import shaped_thumbnail
 from kinodex.export.transcripts import cues_of, write_cues
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.writing import new_file
-from kinodex.library.base import LibraryBase, Paths
+from kinodex.library.base import Paths
+from kinodex.library.catalogue import Catalogue
 from kinodex.search.hits import Hit, IndexedVideo
 from kinodex.store.videos import Scope
 
 MAX_PREVIEW_SECONDS = 60
 
 
-class Exporting(LibraryBase):
+class Exporting(Catalogue):
     def export(
         self,
         hits: Sequence[Hit | Selection],
@@ -84,17 +85,19 @@ class Exporting(LibraryBase):
             return shaped_thumbnail(self.store, thumbnail_id)
 
     def preview(self, video: int | PathLike, start: float, end: float, to: PathLike) -> str:
-        """Write up to a minute of a video as a small MP4 that any browser plays."""
+        """Write up to a minute of a video as a small MP4 that any browser plays, from its proxy if that is there."""
         if not (start >= 0 and 0 < end - start <= MAX_PREVIEW_SECONDS):
             raise KinodexError(f"A preview ends after its start, and lasts {MAX_PREVIEW_SECONDS} s at most.")
         from kinodex.media.clips import write_clip
 
         with self.store.database.snapshot():
             found = self._video_meant(video)
-        require_online(found)
+            proxy = self.proxy_of(found.id)
+        if proxy is None:
+            require_online(found)
         target = Path(absolute(to))
         with new_file(target) as draft:
-            write_clip(found.path, start, end, draft, preview=True)
+            write_clip(proxy or found.path, start, end, draft, preview=True)
         return str(target)
 
     def _video_meant(self, video: int | PathLike) -> IndexedVideo:
