@@ -7,6 +7,7 @@ from pathlib import Path
 import footage
 import numpy as np
 import pytest
+import tiny_models
 import torch
 
 from kinodex.media.pictures import model_input
@@ -17,6 +18,7 @@ from kinodex.models.dual_encoder.runtime import DualEncoder
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.encoder import Encoder
 
+pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 KINDS = ["siglip", "siglip2", "clip", "tempme"]
 TEXTS = ["a cat", "a rocket lifts off", "ein roter Bus, nachts!"]
 
@@ -26,8 +28,11 @@ def names(tiny_model, tmp_path_factory):
     tempme = tmp_path_factory.mktemp("tempme")
     schedule = Schedule(frames=2, groups=(2,), joining_layers=(0,), cross_keep=0.9)
     trained.save(tempme, {"method": "tempme", "base": tiny_model(), "schedule": asdict(schedule)}, {})
-    export = cache.prepare(str(tempme))
-    yield {kind: str(tempme) if kind == "tempme" else tiny_model(kind) for kind in KINDS}
+    with pytest.MonkeyPatch.context() as patch:
+        tiny_models.export_in_this_process(patch)
+        export = cache.prepare(str(tempme))
+        made = {kind: str(tempme) if kind == "tempme" else tiny_model(kind) for kind in KINDS}
+    yield made
     cache.discard(export)
     export.with_suffix(".lock").unlink(missing_ok=True)
 

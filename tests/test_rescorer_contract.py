@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_models
 import torch
 
 from kinodex.methods.rescorer import Pairs, rescorer_class
 from kinodex.models import cache, trained
 from kinodex.models.encoder import Sentence
 from kinodex.models.openvino.cpu import unit
-from kinodex.models.rescorers import export_rescorer
 from kinodex.models.rescorers.rescoring import ExportedRescorer, Window, query_arrays, vocabulary_of, window_arrays
 
 GUIDE = Path(__file__).parents[1] / "docs/guides/researchers.md"
@@ -111,8 +111,7 @@ def test_steps_down_its_loss_lower_it(case):
 @pytest.mark.filterwarnings("ignore")
 def test_it_is_served_as_it_was_saved_even_from_a_damaged_cache(case, tmp_path, monkeypatch):
     monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
-    # In this process, which has imported torch already.
-    monkeypatch.setattr(cache, "_run_export", lambda _, words, __: export_rescorer.export(*map(Path, words[1:])))
+    tiny_models.export_in_this_process(monkeypatch)
     monkeypatch.setattr(cache.checkpoints, "fetch", lambda name, _: Path(name))
     with torch.no_grad():
         views = case.scores(case.queries(case.sentences[:1]), case.frames(case.windows))[0].numpy()

@@ -129,7 +129,7 @@ sys.meta_path.insert(0, BrokenTorch())
 
 @needs_parser
 def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path, own_cache):
-    options = {"epochs": 25, "batch": 12, "learning_rate": 1e-3, "settings": {"hidden": 128}}
+    options = {"epochs": 12, "batch": 12, "learning_rate": 1e-3, "settings": {"hidden": 128}}
     done = kinodex.train("hanet", clips, out=tmp_path / "model", **options)
     assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
     script = WITHOUT_TORCH + (

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import synthetic
+import tiny_models
 import torch
 import transformers
 from torch.utils.flop_counter import FlopCounterMode
@@ -69,7 +70,9 @@ def test_ablations_and_a_shared_first_factor(checkpoint, merging, removes, joins
     assert lora == (4 + 1) * (8 * 64 + 3 * 64 * 8)
 
 
-def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache):
+@pytest.mark.filterwarnings("ignore")
+def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache, monkeypatch):
+    tiny_models.export_in_this_process(monkeypatch)
     clips, base = synthetic.make(synthetic.motion, tmp_path / "clips", 144), checkpoint("siglip", layers=3)
     settings = {"tuning": "full", "frames": 4, "augment": False, "groups": (2, 2), "joining_layers": (0, 1)}
     done = kinodex.train(

@@ -6,6 +6,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from kinodex.models import cache, export_process
+
 LAYERS = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2}
 CONFIGS = {"clip": transformers.CLIPConfig, "siglip": transformers.SiglipConfig, "siglip2": transformers.Siglip2Config}
 
@@ -30,3 +32,8 @@ def save(kind, folder, layers=1):
     processor = transformers.CLIPImageProcessorPil if kind == "clip" else transformers.SiglipImageProcessorPil
     processor().save_pretrained(folder)
     return str(folder)
+
+
+def export_in_this_process(monkeypatch):
+    """Spares each export the seconds that a new process takes to import torch."""
+    monkeypatch.setattr(cache, "_run_export", lambda _, arguments, __: export_process.export(*arguments))

@@ -15,12 +15,16 @@ _EXPORTERS = {
     "speech": "speech",
 }
 
+
+def export(part: str, checkpoint: str, folder: str) -> None:
+    exporter = import_module(f"kinodex.models.{_EXPORTERS[part]}")
+    exporter.export(Path(checkpoint), Path(folder))
+
+
 if __name__ == "__main__":
     exit_with_parent()
-    part, checkpoint, folder = sys.argv[1:]
     try:
-        exporter = import_module(f"kinodex.models.{_EXPORTERS[part]}")
-        exporter.export(Path(checkpoint), Path(folder))
+        export(*sys.argv[1:])
     except KinodexError as error:
         sys.exit(str(error).rstrip("."))
     except Exception as error:  # The parent shows the last line, and a converter's message may run to hundreds.
