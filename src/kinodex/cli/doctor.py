@@ -71,7 +71,7 @@ def _check_library(library: Library) -> tuple[str, bool]:
     if problems:
         listed = "; ".join(problems[:_NAMED])
         return f"damaged ({listed}). Restore it from a backup, or index into a new folder.", False
-    return "no damage found; its search index was rebuilt" if library.model_name else "empty", True
+    return "no damage found" if library.model_name else "empty", True
 
 
 def _runtime(card: Card | None) -> str:
