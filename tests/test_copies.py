@@ -148,3 +148,25 @@ def test_a_twin_that_has_changed_or_gone_is_no_copy(library, tmp_path):
     twins[1].write_bytes(b"something else")
     twins[2].unlink()
     assert [copy.path for copy in library.copies(original)] == [str(twins[0])]
+
+
+def push_ups(take):
+    """A figure goes down and up at one pace before a fixed ground, but never twice in quite the same way."""
+    ground, figure = footage.picture("china", (320, 240)), footage.picture("flower", (110, 70))
+    rng = np.random.default_rng(take)
+    depth, sway, phase = rng.uniform((35, 0, 0), (50, 9, 6))
+    for number in range(3 * FPS):
+        frame, turn = ground.copy(), 2 * np.pi * number / FPS / 1.5
+        frame.paste(figure, (round(100 + sway * np.sin(turn + phase)), round(90 + depth * np.sin(turn))))
+        yield np.asarray(frame)
+
+
+def test_another_round_of_a_repeated_movement_is_rejected_and_the_evidence_says_why(tmp_path, real_model, cli):
+    with Library(tmp_path / "library") as library:
+        library.index(write(tmp_path / "first.mp4", push_ups(0), FPS))
+    write(tmp_path / "q" / "copy.mp4", map(EDITS["small"], push_ups(0)), FPS)
+    write(tmp_path / "q" / "later.mp4", push_ups(1), FPS)
+    copy, later = cli(tmp_path / "library", "copies", tmp_path / "q", "--all", "--json").lines
+    assert (copy["is_copy"], later["is_copy"]) == (True, False)
+    assert later["evidence"]["agreement"] > 0.7
+    assert later["evidence"]["other_take_penalty"] > 0.3

@@ -1,19 +1,27 @@
 """Groups, and which file to keep."""
 
+import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from footage import scene, settle, write
+from fastapi.testclient import TestClient
+from footage import picture, save, scene, settle, write
 from hypothesis import given
 from hypothesis import strategies as st
+from recordings import EDITS, decoded, film, music, record, remuxed, scaled
 
 from kinodex import Library
 from kinodex.copies.duplicates import pairs
-from kinodex.copies.duplicates.groups import Quality, Share, group
+from kinodex.copies.duplicates.families import Families
+from kinodex.copies.duplicates.spare import assign
+from kinodex.copies.segments import Segment
 from kinodex.copies.verify.motion import Track
+from kinodex.files.bins import is_bin, may_be_emptied
+from kinodex.media.workers.query_decoder import QueryDecoder
+from kinodex.server.app import create_app
 from kinodex.store import neighbours
 
 FPS = 15
@@ -29,11 +37,10 @@ def summary(groups):
 @pytest.fixture(scope="module")
 def collection(tmp_path_factory, real_model):
     folder = tmp_path_factory.mktemp("collection")
-    film = list(scene("china", 1, 10))
-    write(folder / "train" / "original.mp4", film, FPS)
+    write(folder / "train" / "original.mp4", scene("china", 1, 10), FPS)
     settle(shutil.copy(folder / "train" / "original.mp4", folder / "train" / "twin.mp4"))
     (folder / "train" / "same_file.mp4").hardlink_to(folder / "train" / "original.mp4")
-    write(folder / "train" / "small.mp4", (frame[::2, ::2] for frame in film), FPS)
+    write(folder / "train" / "small.mp4", scaled(decoded(folder / "train" / "original.mp4"), 0.5), FPS)
     write(folder / "train" / "second_take.mp4", scene("china", 2, 10), FPS)
     write(folder / "test" / "sharp_excerpt.mp4", list(scene("china", 1, 8, (640, 480)))[3 * FPS :], FPS)
     one, two, three, four = (list(scene(name, 3, 4)) for name in ("coffee", "rocket", "chelsea", "astronaut"))
@@ -104,27 +111,202 @@ def test_a_report_never_overwrites_a_video(collection, cli):
     assert "ends in .html" in cli(library.folder, "duplicates", "--report", folder / "train" / "small.mp4").stderr
 
 
-@given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 5), st.integers(1, 3)), min_size=2, max_size=8))
-def test_dropping_as_advised_loses_no_footage(cuts):
+@given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 5), st.integers(1, 3)), min_size=2, max_size=6))
+def test_dropping_as_advised_loses_no_footage_and_leaves_none_twice(cuts):
     scenes = [set(range(start, start + length)) for start, length, _ in cuts]
-    qualities = {video: Quality(10 * length, 1, rate) for video, (_, length, rate) in enumerate(cuts)}
-    shares = {(a, b): Share(10 * len(scenes[a] & scenes[b]), 1) for a in qualities for b in qualities if a != b}
-    groups = list(group(qualities, {pair: share for pair, share in shares.items() if share.seconds}))
-    dropped = [video for each in groups for video in each.redundant]
-    assert len(dropped) == len(set(dropped))
-    for each in groups:
-        assert all(scenes[video] <= scenes[each.keep] for video in each.redundant)
-        assert not any(scenes[each.keep] < scenes[video] for video in each.others)
-        assert not (each.redundant and each.keep in dropped)
-    kept = [scenes[video] for video in qualities if video not in dropped]
-    assert not any(one <= other for at, one in enumerate(kept) for other in kept[:at] + kept[at + 1 :])
+    families = Families({video: 10 * len(shown) for video, shown in enumerate(scenes)})
+    for copy, source in ((a, b) for a in range(len(cuts)) for b in range(a) if scenes[a] & scenes[b]):
+        shared = Segment.at_offset(10 * (cuts[copy][0] - cuts[source][0]), 10 * cuts[copy][1], 10 * cuts[source][1])
+        families.add(copy, source, [shared])
+
+    def holds(keeper, video):
+        return scenes[video] <= scenes[keeper] and cuts[video][2] <= cuts[keeper][2]
+
+    clusters = [[v for family in (each.head, *each.excerpts) for v in family] for each in families.clusters()]
+    assert sorted(v for cluster in clusters for v in cluster) == sorted({v for pair in families.overlaps for v in pair})
+    for cluster in clusters:
+        assert all(scenes[video] <= scenes[cluster[0]] for video in cluster)
+        held = assign(cluster[::-1], holds, must_stay=lambda _: False)
+        assert sorted([*held, *(video for spare in held.values() for video in spare)]) == sorted(cluster)
+        assert all(holds(keeper, video) for keeper, spare in held.items() for video in spare)
+        assert not any(holds(one, other) for one in held for other in held if one != other)
 
 
-@pytest.mark.parametrize(("pixels_of_part", "keep"), [(120, "whole"), (900, "part")])
-def test_an_enlarged_crop_is_not_kept_but_an_original_that_was_framed_is(pixels_of_part, keep):
-    qualities = {"whole": Quality(10, 100, 1), "part": Quality(10, pixels_of_part, 2)}
-    (near,) = group(qualities, {("whole", "part"): Share(10, 0.5), ("part", "whole"): Share(10, 1)})
-    assert (near.keep, near.redundant) == (keep, [])
+@pytest.fixture
+def folder(tmp_path):
+    """An original, and a smaller copy of it."""
+    original = record(tmp_path / "v" / "original.mp4", film(), sounds=[[music()]])
+    record(tmp_path / "v" / "small.mp4", scaled(decoded(original), 0.5), crf=26, sounds=[[music()]])
+    return tmp_path / "v"
+
+
+@pytest.fixture
+def real(tmp_path, real_model):
+    with Library(tmp_path / "real") as opened:
+        yield opened
+
+
+def dropped(groups):
+    return sorted(Path(path).stem for group in groups for path in group.drop)
+
+
+def test_versions_stay_and_are_explained_unless_one_of_each_is_wanted(real, folder, cli, tmp_path):
+    frames = decoded(folder / "original.mp4")
+    os.utime(folder / "original.mp4", (10**9, 10**9))
+    for edit in ("mirrored", "a banner"):
+        record(folder / f"{edit}.mp4", scaled(EDITS[edit](frames), 1.5), crf=12, sounds=[[music()]])
+    record(folder / "small mirrored.mp4", scaled(decoded(folder / "mirrored.mp4"), 0.5), crf=28)
+    real.index(folder)
+    groups = real.duplicates()
+    assert summary(groups) == [
+        ("near", "mirrored", ["mirrored", "small mirrored"], ["small mirrored"]),
+        ("near", "original", ["a banner", "mirrored", "original", "small"], ["small"]),
+    ]
+    differences = {Path(path).stem: told for group in groups for path, told in group.differences.items()}
+    assert differences["mirrored"] == ["a picture that is mirrored"]
+    assert "from 0:00.0 to 0:0" in differences["a banner"][0]
+    assert dropped(real.duplicates(versions=True)) == ["a banner", "mirrored", "small", "small mirrored"]
+    shown = cli(real.folder, "duplicates", "--report", tmp_path / "report.html").stdout
+    for told in (shown, (tmp_path / "report.html").read_text()):
+        assert "stays: a picture that is mirrored" in told
+        assert "the file to keep has all of it, and more detail" in told
+
+
+def test_a_second_run_and_identical_files_decode_nothing(library, folder, monkeypatch):
+    library.index(folder)
+    first = library.duplicates()
+    assert dropped(first) == ["small"]
+    monkeypatch.setattr(QueryDecoder, "answers", None)
+    assert library.duplicates() == first
+    for name in ("original", "small"):
+        save(folder / "backup" / f"{name} again.mp4", (folder / f"{name}.mp4").read_bytes())
+    library.index(folder)
+    assert summary(library.duplicates()) == [
+        ("identical", "original", ["original", "original again"], ["original again"]),
+        ("near", "original", ["original", "small", "small again"], ["small", "small again"]),
+    ]
+
+
+def test_a_keeper_that_has_rotted_unseen_keeps_nothing(library, folder):
+    library.index(folder)
+    assert dropped(library.duplicates()) == ["small"]
+    original = folder / "original.mp4"
+    before = original.stat()
+    with original.open("r+b") as file:
+        file.seek(before.st_size // 3)
+        file.write(bytes(500))
+    os.utime(original, ns=(before.st_atime_ns, before.st_mtime_ns))
+    groups = library.duplicates()
+    assert dropped(groups) == []
+    assert groups.unchecked == {str(original): "its content has changed since it was indexed"}
+
+
+def test_a_keeper_must_be_online(library, folder, tmp_path):
+    drive = tmp_path / "drive"
+    drive.mkdir()
+    (folder / "original.mp4").rename(drive / "original.mp4")
+    library.index(folder, drive)
+    assert dropped(library.duplicates()) == ["small"]
+    shutil.rmtree(drive)
+    (group,) = library.duplicates()
+    assert (Path(group.keep).stem, group.drop) == ("small", [])
+    assert list(library.duplicates().unchecked) == [str(drive / "original.mp4")]
+
+
+def test_another_card_with_the_same_name_answers_for_nothing(library, folder, monkeypatch):
+    from kinodex.files import volumes
+
+    library.index(folder)
+    record(folder / "small.mp4", film("coffee"))
+    monkeypatch.setattr(volumes.Volumes, "presence", lambda *_: "unplugged")
+    assert library.duplicates() == []
+    assert library.leaks(folder / "small.mp4", folder / "original.mp4") == []
+
+
+BINS = [
+    "$Recycle.Bin/S-1-5-21/$R1.mp4",
+    ".Trashes/501/a.mp4",
+    ".local/share/Trash/files/a.mp4",
+    ".trashed-1700000000-a.mp4",
+    "#Recycle/a.mp4",
+    "@Recently-Snapshot/GMT+01_2024/a.mp4",
+    ".recycle/anna/a.mp4",
+    ".STVERSIONS/a~20240101.mp4",
+    ".dtrash/files/a.mp4",
+    ".zfs/snapshot/daily/a.mp4",
+]
+
+
+def test_bins_are_left_out_and_one_that_is_named_keeps_nothing(library, folder):
+    for name in BINS:
+        save(folder / name, (folder / "original.mp4").read_bytes())
+        assert may_be_emptied(str(folder / name))
+    (folder / "original.mp4").unlink()
+    assert [Path(path).name for path in library.videos_in(folder)] == ["small.mp4"]
+    library.index(folder, folder / ".Trashes", folder / "#Recycle")
+    groups = library.duplicates()
+    assert len({path for group in groups for path in group.paths}) == 3
+    assert dropped(groups) == []
+    assert not any(is_bin(f"/films/{name}") for name in ("Recycled", "trash talk.mp4", "snapshots"))
+
+
+def test_what_is_preferred_is_kept_and_never_dropped(library, folder, tmp_path):
+    masters = tmp_path / "masters"
+    for name in ("small", "small too"):
+        save(masters / f"{name}.mp4", (folder / "small.mp4").read_bytes())
+    library.index(folder, masters)
+    groups = library.duplicates(folder, prefer=masters)
+    assert {Path(group.keep).parent for group in groups} == {masters}
+    assert [path for group in groups for path in group.drop] == [str(folder / "small.mp4")]
+
+
+def test_not_duplicates_follows_content_through_every_interface(library, folder, cli):
+    library.index(folder)
+    assert cli(library.folder, "duplicates", "--not-duplicates", *folder.iterdir()).returncode == 0
+    (folder / "small.mp4").rename(folder / "renamed.mp4")
+    library.index(folder)
+    assert library.duplicates() == library.leaks(folder / "renamed.mp4", folder / "original.mp4") == []
+    library.not_duplicates(*folder.iterdir(), undo=True)
+    with TestClient(create_app(library), "http://localhost/api/v1") as api:
+        (group,) = api.get("/duplicates").json()["groups"]
+        assert api.post("/not-duplicates", json={"video_ids": list(group["video_ids"].values())}).status_code == 200
+        assert api.get("/duplicates").json()["groups"] == []
+
+
+def test_a_list_is_not_overwritten_unasked(library, folder, cli, tmp_path):
+    (listing := tmp_path / "drop.txt").write_text("mine")
+    assert "--force" in cli(library.folder, "duplicates", folder, "--drop-list", listing).stderr
+    assert listing.read_text() == "mine"
+    cli(library.folder, "duplicates", folder, "--drop-list", listing, "--force")
+    assert listing.read_text() == f"{folder / 'small.mp4'}\n"
+
+
+def test_many_files_with_one_picture_are_all_found(real, folder):
+    for number in range(24):
+        remuxed(folder / "small.mp4", folder / "train" / f"{number}.mp4", comment=str(number))
+    real.index(folder)
+    assert len({leak.query for leak in real.leaks(folder / "train", folder / "original.mp4")}) == 24
+    assert len(dropped(real.duplicates())) == 25
+
+
+def test_footage_in_which_nothing_moves_is_told_by_its_detail_and_sound(real, tmp_path):
+    slide = [np.asarray(picture("china", (256, 192)))] * 4 * FPS
+    talk = record(tmp_path / "v" / "talk.mp4", slide, sounds=[[music()]])
+    record(tmp_path / "v" / "another talk.mp4", slide, sounds=[[music(1)]])
+    record(tmp_path / "v" / "small.mp4", scaled(decoded(talk), 0.5), crf=28, sounds=[[music()]])
+    real.index(tmp_path / "v")
+    assert summary(real.duplicates()) == [("near", "talk", ["small", "talk"], ["small"])]
+    assert [copy.path for copy in real.copies(tmp_path / "v" / "small.mp4")] == [str(talk)]
+
+
+def test_two_halves_of_a_clip_are_offered_as_one_recording(real, tmp_path):
+    write(tmp_path / "v" / "train" / "first.mp4", scene("china", 1, 3), FPS)
+    write(tmp_path / "v" / "train" / "elsewhere.mp4", scene("astronaut", 1, 3), FPS)
+    write(tmp_path / "v" / "test" / "second.mp4", list(scene("china", 1, 7))[4 * FPS :], FPS)
+    real.index(tmp_path / "v")
+    assert real.leaks(tmp_path / "v" / "train", tmp_path / "v" / "test") == []
+    (offered,) = real.leaks(tmp_path / "v" / "train", tmp_path / "v" / "test", same_recording=True)
+    assert (Path(offered.query).stem, offered.is_copy, offered.same_recording) == ("first", False, True)
 
 
 @pytest.mark.parametrize("exact_up_to", [10**6, 0])

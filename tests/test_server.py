@@ -120,26 +120,23 @@ def test_a_file_that_was_replaced_is_not_served(library, tmp_path):
         assert api.get("/media/1").status_code == 404
 
 
-def test_duplicates_are_kept_until_a_file_goes_or_comes_back(library, tmp_path, monkeypatch):
+def test_duplicates_follow_a_file_that_goes_or_comes_back(library, tmp_path):
     original = footage.video(tmp_path / "here/a.mp4")
     twin = footage.save(tmp_path / "drive/b.mp4", original.read_bytes())
     library.index(original.parent, twin.parent)
-    comparisons, compare = [], library.duplicates
-    monkeypatch.setattr(library, "duplicates", lambda folders: comparisons.append(folders) or compare(folders))
     with client_for(library) as api:
 
-        def kept():
-            return [group["keep"] for group in api.get("/duplicates").json()["groups"]], len(comparisons)
+        def advice():
+            return [(group["keep"], group["drop"]) for group in api.get("/duplicates").json()["groups"]]
 
-        assert kept() == kept() == ([str(original)], 1)
+        assert advice() == [(str(original), [str(twin)])]
         original.parent.rename(tmp_path / "away")
-        assert kept() == kept() == ([str(twin)], 2)
+        assert advice() == [(str(twin), [])]
         (tmp_path / "away").rename(original.parent)
-        assert kept() == ([str(original)], 3)
+        assert advice() == [(str(original), [str(twin)])]
         original.parent.rename(tmp_path / "away")
-        assert kept() == ([str(twin)], 4)
         footage.save(original, b"the drive is back, with something else in its place")
-        assert kept() == ([], 5)
+        assert advice() == []
 
 
 def test_jobs_report_progress_and_can_be_cancelled(library, tmp_path):

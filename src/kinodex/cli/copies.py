@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,15 @@ import typer
 from kinodex.cli.index import index_first
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
 from kinodex.cli.output import print_json, progress_bar, say, show
-from kinodex.copies.results import Copy, Duplicates
+from kinodex.copies.results import Copy, Duplicates, Findings
 from kinodex.errors import KinodexError, UnreadableError
+from kinodex.files import storage
+from kinodex.files.writing import check_free, new_file
 from kinodex.text import clock, counted, size
 
 ReportOption = Annotated[str | None, typer.Option(metavar="FILE.html", help="Write a page that shows the matches.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace a report or list that exists.")]
+_MOST_UNCHECKED_NAMED = 10
 
 
 def copies(
@@ -23,15 +28,21 @@ def copies(
     rejected: Annotated[bool, typer.Option("--all", help="List the rejected candidates too.")] = False,
     shortlist: Annotated[str | None, typer.Option(metavar="FOLDER", help="A model from `train dml`.")] = None,
     report: ReportOption = None,
+    force: ForceOption = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find which stretches of these videos come from which stretches of the library."""
-    report_file = _output_file(report, ".html")
+    """Find which segments of these videos come from where in the library.
+
+    Example: kinodex copies reupload.mp4 --report sources.html
+    """
+    report_file = _output_file(report, ".html", force=force)
     opened, as_json = begin(context, library, as_json)
-    queries, found, unread = opened.videos_in(paths), [], 0
+    queries = opened.videos_in(paths)
     if not queries:
         raise KinodexError("There is no video in those folders. Name a video, or a folder that holds some.")
+    found = []
+    unread = 0
     for query in queries:
         try:
             matches = opened.copies(query, all=rejected, shortlist=shortlist)
@@ -45,70 +56,117 @@ def copies(
         else:
             _show_copies(query, matches)
     if report_file:
-        _write(report_file, opened.report(found).encode())
+        _write(report_file, opened.report(found).encode(), force=force)
     raise typer.Exit(1 if unread == len(queries) else 0)
 
 
 def duplicates(
     context: Context,
     paths: PathsArgument = None,
+    prefer: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Keep the files here in preference, and never drop them.")
+    ] = None,
+    versions: Annotated[bool, typer.Option("--versions", help="Drop edits too, to leave one version of each.")] = False,
     against: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="List leaks instead: footage that is also in here.")
     ] = None,
+    same_recording: Annotated[
+        bool, typer.Option("--same-recording", help="With --against, add what is probably of the same recording.")
+    ] = False,
+    not_duplicates: Annotated[
+        bool, typer.Option("--not-duplicates", help="Remember that the files named are not duplicates of one another.")
+    ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="With --not-duplicates, take that back.")] = False,
     drop_list: Annotated[str | None, typer.Option(metavar="FILE.txt", help="Write the paths to drop.")] = None,
     report: ReportOption = None,
+    force: ForceOption = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Group the library's identical, near and partial copies, or those below each PATH. Nothing is deleted."""
-    report_file, drop_file = _output_file(report, ".html"), _output_file(drop_list, ".txt")
+    """Group the library's copies, or those below each PATH, and prove which are spare. Nothing is deleted.
+
+    Example: kinodex duplicates ~/Videos --prefer ~/Videos/Masters --drop-list drop.txt
+    """
+    if undo and not not_duplicates:
+        raise KinodexError("--undo goes with --not-duplicates.")
+    if same_recording and not against:
+        raise KinodexError("--same-recording goes with --against.")
+    if against and (prefer or versions):
+        raise KinodexError("--prefer and --versions choose among duplicates, and do not go with --against.")
+    if not_duplicates and (against or prefer or versions or drop_list or report):
+        raise KinodexError("--not-duplicates takes only the files. Run `kinodex duplicates` again afterwards.")
+    report_file = _output_file(report, ".html", force=force)
+    drop_file = _output_file(drop_list, ".txt", force=force)
     opened, as_json = begin(context, library, as_json)
     if paths or against:
-        index_first(opened, [*(paths or []), *(against or [])])
-    found: list[Copy] | list[Duplicates]
+        index_first(opened, [*(paths or []), *(against or []), *(prefer or [])])
+    if not_duplicates:
+        opened.not_duplicates(*paths or [], undo=undo)
+        say(f"These {len(paths or [])} files {'may' if undo else 'will not'} be grouped again.")
+        return
+    found: Findings[Copy] | Findings[Duplicates]
     with progress_bar() as advance:
-
-        def on_progress(done: int, total: int) -> None:
-            advance("Checking candidates", done, total)
-
+        on_progress = partial(advance, "Comparing")
         if against:
-            found = leaks = opened.leaks(paths or [], against, on_progress=on_progress)
-            drop = list(dict.fromkeys(leak.query for leak in leaks))
+            found = opened.leaks(paths or [], against, same_recording=same_recording, on_progress=on_progress)
+            drop = list(dict.fromkeys(leak.query for leak in found))
             summary = f"{counted(drop, 'file')} with leaked footage."
         else:
-            found = groups = opened.duplicates(paths or [], on_progress=on_progress)
-            drop = [path for group in groups for path in group.drop]
-            spare = size(sum(group.spare_bytes for group in groups))
-            summary = f"{counted(groups, 'group')}; dropping {counted(drop, 'file')} would free {spare}."
+            found = opened.duplicates(paths or [], prefer=prefer or [], versions=versions, on_progress=on_progress)
+            drop = [path for group in found for path in group.drop]
+            freed = size(sum(group.spare_bytes for group in found))
+            summary = f"{counted(found, 'group')}; dropping {counted(drop, 'file')} would free {freed}."
     if as_json:
         print_json(found)
     else:
         for result in found:
-            _show_group(result) if isinstance(result, Duplicates) else _show_copies(result.query, [result])
+            _show_result(result)
+    _tell_unchecked(found.unchecked)
     say(f"{summary} Nothing was deleted.")
     if drop_file:
-        _write(drop_file, b"".join(_listable(drop)))
+        _write(drop_file, b"".join(_listable(drop)), force=force)
     if report_file:
-        _write(report_file, opened.report(found).encode())
+        _write(report_file, opened.report(found).encode(), force=force)
+
+
+def _show_result(result: Copy | Duplicates) -> None:
+    if isinstance(result, Copy):
+        _show_copies(result.query, [result])
+        return
+    show((result.kind, "bold"), (f"dropping would free {size(result.spare_bytes)}" if result.drop else "", "dim"))
+    show(("  keep", "green"), result.keep, (f"({result.reason})", "dim"))
+    for path, reason in result.drop_reasons.items():
+        show(("  drop", "red"), path, (f"({reason})", "dim"))
+    for path, differences in result.differences.items():
+        show(("  also", "yellow"), path, (f"(stays: {'; '.join(differences)})", "dim"))
 
 
 def _show_copies(query: str, matches: list[Copy]) -> None:
-    show((query, "bold"), ("" if any(match.is_copy for match in matches) else "no copy found", "dim"))
+    is_found = any(match.is_copy or match.same_recording for match in matches)
+    show((query, "bold"), ("" if is_found else "no copy found", "dim"))
     for match in matches:
+        if match.same_recording:
+            show(("  is probably from the same recording as", "yellow"), match.path)
+            continue
+        notes = [f"score {match.score:.2f}", *match.edits]
+        if abs(match.speed - 1) >= 0.05:
+            notes.append(f"speed {match.speed}")
         show(
             (f"  {clock(match.query_start)} - {clock(match.query_end)}", "cyan"),
             ("is" if match.is_copy else "is not", "green" if match.is_copy else "dim"),
             (f"{clock(match.start)} - {clock(match.end)}", "cyan"),
             f"of {match.path}",
-            (f"(score {match.score:.2f}{'' if abs(match.speed - 1) < 0.05 else f', speed {match.speed}'})", "dim"),
+            (f"({', '.join(notes)})", "dim"),
         )
 
 
-def _show_group(group: Duplicates) -> None:
-    show((group.kind, "bold"), (f"{size(group.spare_bytes)} to spare", "dim"))
-    show(("  keep", "green"), group.keep, (f"({group.reason})", "dim"))
-    for path in group.paths[1:]:
-        show(("  drop", "red") if path in group.drop else ("  also", "yellow"), path)
+def _tell_unchecked(unchecked: dict[str, str]) -> None:
+    if not unchecked:
+        return
+    rest = " The first are below, and --report lists all." if len(unchecked) > _MOST_UNCHECKED_NAMED else ""
+    say(f"{counted(unchecked, 'file')} could not be checked.{rest}", "yellow")
+    for path, reason in list(unchecked.items())[:_MOST_UNCHECKED_NAMED]:
+        say(f"  {path}: {reason}", "yellow")
 
 
 def _listable(paths: list[str]) -> Iterable[bytes]:
@@ -116,23 +174,25 @@ def _listable(paths: list[str]) -> Iterable[bytes]:
         if "\n" in path or "\r" in path:
             # As two lines, it would name some other file to whatever deletes from the list.
             say(f"{path} is left off the list, because its name holds a line break.", "yellow")
+        elif not storage.exists(path):
+            # By the time that the list is used, another card may be in its place.
+            say(f"{path} is left off the list, because it is offline.", "yellow")
         else:
             yield os.fsencode(path) + b"\n"
 
 
-def _output_file(name: str | None, suffix: str) -> Path | None:
-    """Checked before the work starts. The suffix keeps a slip of the hand from overwriting a video."""
+def _output_file(name: str | None, suffix: str, *, force: bool) -> Path | None:
+    """Checked before the work starts. The suffix keeps even --force from overwriting a video."""
     if name is None:
         return None
     file = Path(name).expanduser()
     if file.suffix.lower() != suffix or not file.absolute().parent.is_dir():
         raise KinodexError(f"Cannot write {name}. Give a name that ends in {suffix}, in a folder that exists.")
+    check_free(file, force=force)
     return file
 
 
-def _write(file: Path, content: bytes) -> None:
-    try:
-        file.write_bytes(content)
-    except OSError as error:
-        raise KinodexError(f"Cannot write {file}: {error.strerror}. Choose another place.") from error
+def _write(file: Path, content: bytes, *, force: bool) -> None:
+    with new_file(file, force=force) as draft:
+        draft.write_bytes(content)
     say(f"Wrote {file}.")

@@ -1,1 +1,1 @@
-"""Where else footage appears: shortlist, place in the frame, align in time, and check what moves."""
+"""Where else footage appears: find candidates, verify each by what moves, and prove what is spare."""

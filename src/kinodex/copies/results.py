@@ -1,8 +1,11 @@
 """What `copies` and `duplicates` answer."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
 
-from kinodex.copies.duplicates.groups import GroupKind
+GroupKind = Literal["identical", "near", "partial"]
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,14 @@ class Copy:
     is_copy: bool
     speed: float
     """How many times as fast the query plays. Negative if it plays backwards."""
+    video_id: int = 0
+    """Of the video at `path`."""
+    edits: list[str] = field(default_factory=list)
+    """What has been done to the query's picture, such as "mirrored"."""
+    evidence: dict[str, float] = field(default_factory=dict)
+    """The measures that `score` rests on."""
+    same_recording: bool = False
+    """Whether the two share no footage, but are probably parts of one recording."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,21 @@ class Duplicates:
     reason: str
     """Why that one is kept."""
     drop: list[str]
-    """The paths that hold nothing more than `keep` does."""
+    """The paths of which `keep` is proved to hold everything, at least as well."""
     spare_bytes: int
     """The space that those take."""
     matches: list[Copy]
+    differences: dict[str, list[str]] = field(default_factory=dict)
+    """For each path that is neither kept nor dropped, what it holds that `keep` lacks, or why else it stays."""
+    drop_reasons: dict[str, str] = field(default_factory=dict)
+    video_ids: dict[str, int] = field(default_factory=dict)
+    """By path."""
+
+
+class Findings(list[_Result]):
+    """A list of results that also says what was left out of them."""
+
+    def __init__(self, results: Iterable[_Result], unchecked: dict[str, str]) -> None:
+        super().__init__(results)
+        self.unchecked = unchecked
+        """Why each file that could not be checked could not, by its path."""

@@ -5,44 +5,79 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinodex import extras
-from kinodex.copies.results import Copy, Duplicates
+from kinodex.copies.results import Copy, Duplicates, Findings
+from kinodex.errors import KinodexError, NotFoundError
 from kinodex.files.storage import PathLike, absolute
 from kinodex.library.base import LibraryBase, Paths
+from kinodex.store.comparisons import Comparisons
 
 if TYPE_CHECKING:
     from kinodex.copies.candidates.shortlist import Shortlist
 
+OnProgress = Callable[[int, int], None]
+"""Is given how much is done, and of how much. It starts again from nothing for each step."""
+_MOST_MARKED = 200
+
 
 class Comparing(LibraryBase):
-    def copies(self, path: PathLike, *, all: bool = False, shortlist: PathLike | None = None) -> list[Copy]:
-        """Which stretches of a video come from which stretches of the library, best first.
+    def copies(self, path: PathLike | int, *, all: bool = False, shortlist: PathLike | None = None) -> list[Copy]:
+        """Which segments of a video, given by its path or its id, come from which of the library's, best first.
 
         `all` adds the candidates that were rejected. `shortlist` is a model from `train dml` to find them with.
         """
-        from kinodex.copies.finder import copies_of
+        from kinodex.copies.tracing import Tracer
 
-        (query,) = self._existing([path])
+        query = self._online_path(path) if isinstance(path, int) else self._existing([path])[0]
         with self.store.database.snapshot():
-            return copies_of(query, self.store, self._decoder, self._shortlist(shortlist), rejected=all)
+            return Tracer(query, self.store, self._decoder, self._shortlist(shortlist)).copies(rejected=all)
 
-    def duplicates(self, *paths: Paths, on_progress: Callable[[int, int], None] = lambda *_: None) -> list[Duplicates]:
-        """Groups of copies among the indexed videos, or among those below `paths`. Nothing is deleted."""
-        from kinodex.copies.finder import Comparer
+    def duplicates(
+        self, *paths: Paths, prefer: Paths = (), versions: bool = False, on_progress: OnProgress = lambda *_: None
+    ) -> Findings[Duplicates]:
+        """Groups of copies among the indexed videos, or among those below `paths`. Nothing is deleted.
 
-        with self.store.database.snapshot():
-            self._require_videos()
-            return Comparer(self.store, self._decoder, on_progress).duplicates(self._existing(paths, or_known=True))
+        Files below `prefer` are compared too, kept in preference, and never dropped. `versions` drops edits too.
+        """
+        from kinodex.copies.duplicates.finder import find_duplicates
+
+        folders = self._existing(paths, or_known=True)
+        preferred = self._existing([prefer], or_known=True)
+        self._require_videos()
+        scope = [*folders, *preferred] if folders else []
+        return find_duplicates(
+            self.store, self._decoder, scope, prefer=preferred, versions=versions, on_progress=on_progress
+        )
 
     def leaks(
-        self, paths: Paths, against: Paths, *, on_progress: Callable[[int, int], None] = lambda *_: None
-    ) -> list[Copy]:
-        """Footage that indexed videos below `paths`, each a `query`, share with those below `against`."""
-        from kinodex.copies.finder import Comparer
+        self, paths: Paths, against: Paths, *, same_recording: bool = False, on_progress: OnProgress = lambda *_: None
+    ) -> Findings[Copy]:
+        """Footage that indexed videos below `paths`, each a `query`, share with those below `against`.
 
-        ours, theirs = (self._existing([side], or_known=True) for side in (paths, against))
-        with self.store.database.snapshot():
-            self._require_videos()
-            return Comparer(self.store, self._decoder, on_progress).leaks(ours, theirs)
+        `same_recording` adds those that share none, but are probably other parts of one recording.
+        """
+        from kinodex.copies.duplicates.leaks import find_leaks
+
+        ours = self._existing([paths], or_known=True)
+        theirs = self._existing([against], or_known=True)
+        self._require_videos()
+        return find_leaks(
+            self.store, self._decoder, ours, theirs, same_recording=same_recording, on_progress=on_progress
+        )
+
+    def not_duplicates(self, *videos: PathLike | int, undo: bool = False) -> None:
+        """Never group these videos, given by path or id, with one another again, whatever their files are called."""
+        if not 2 <= len(videos) <= _MOST_MARKED:
+            raise KinodexError(f"Name 2 to {_MOST_MARKED} files that are not duplicates of one another.")
+        digests = []
+        for given in videos:
+            video = self.video(given)
+            if not isinstance(given, int) and not video.online:
+                raise NotFoundError(f"{given} is offline or has changed. Connect {video.drive}, or index it again.")
+            digest = self.store.videos.get(video.id).digest
+            if digest is None:
+                raise KinodexError(f"{video.path} has not been read to its end. Run `kinodex index` first.")
+            digests.append(digest)
+        Comparisons(self.store.database).set_not_duplicates(digests, marked=not undo)
 
     def report(self, results: Sequence[Copy | Duplicates]) -> str:
         """A self-contained HTML page of what `copies`, `duplicates` or `leaks` found."""
@@ -52,19 +87,28 @@ class Comparing(LibraryBase):
         with self.store.database.snapshot():
             return render(results, Previews(self.store, self._decoder))
 
+    def _online_path(self, video_id: int) -> str:
+        video = self.video(video_id)
+        if not video.online:
+            raise NotFoundError(f"{video.path} is offline or has changed. Connect {video.drive}, or index it again.")
+        return video.path
+
     def _shortlist(self, trained: PathLike | None) -> "Shortlist":
         """Kept until the library changes."""
-        from kinodex.copies.candidates.shortlist import SearchShortlist
-
         self._require_videos()
         key = (trained, self.store.database.setting("revision"))
-        if (kept := self._kept_shortlist) is None or kept[0] != key:
-            if trained is None:
-                kept = key, SearchShortlist(*self._searchable(), self.store.samples)
-            else:
-                extras.require("torch", "run a trained shortlist")
-                from kinodex.copies.candidates.trained_shortlist import TrainedShortlist
-
-                kept = key, TrainedShortlist(Path(absolute(trained)), self.store)
+        kept = self._kept_shortlist
+        if kept is None or kept[0] != key:
+            kept = (key, self._new_shortlist(trained))
             self._kept_shortlist = kept
         return kept[1]
+
+    def _new_shortlist(self, trained: PathLike | None) -> "Shortlist":
+        if trained is None:
+            from kinodex.copies.candidates.shortlist import SearchShortlist
+
+            return SearchShortlist(*self._searchable(), self.store.samples)
+        extras.require("torch", "run a trained shortlist")
+        from kinodex.copies.candidates.trained_shortlist import TrainedShortlist
+
+        return TrainedShortlist(Path(absolute(trained)), self.store)

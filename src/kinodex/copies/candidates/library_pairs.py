@@ -1,25 +1,32 @@
 """Pairs of the library's videos that are worth checking, from their stored vectors alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from kinodex.arrays import Floats
-from kinodex.store.neighbours import near_pairs
-from kinodex.store.samples import Ids, SampleRows
+from kinodex.copies.candidates.shortlist import fit_whitening
+from kinodex.store import Store
+from kinodex.store.neighbours import NearPairs, near_pairs
+from kinodex.store.samples import Ids
 
-_NEIGHBOURS = 8
+# Whitened dimensions that are kept. More cost memory, and did not tell true pairs from false any better.
+_WIDTH = 192
+NEIGHBOURS = 8
+"""For each sample, and sources for each short video. More find heavier edits, and each costs a verification."""
+# Cosines: below the first a pair is never checked, and above the second it is whatever the budget.
 _LEAST_LIKENESS, _ALWAYS_CHECKED = 0.2, 0.8
-_SOURCES_PER_VIDEO = 8
+# Less alike pairs that are checked, or a fifth as many as there are videos. Fewer would lose heavily edited copies.
 _LEAST_BUDGET = 1500
+# Bounds memory. Only the least alike pairs go.
 _MOST_SAMPLE_PAIRS = 3_000_000
-# A run of all but equal samples, as a fixed camera gives, would fill its own lists of neighbours.
+# A run of samples this alike, as a fixed camera gives, counts as its first. They would fill others' lists.
 _REPEAT = 0.97
 
 
-class Clue(NamedTuple):
+class SamplePair(NamedTuple):
     """Two samples that look alike."""
 
     copy_sample: int
@@ -27,79 +34,120 @@ class Clue(NamedTuple):
     likeness: float
 
 
-Clues = dict[int, dict[int, list[Clue]]]
-"""By the copy's pass, then the source's."""
+CandidatePairs = dict[int, dict[int, list[SamplePair]]]
+"""By the copy's pass, then the source's. The likeliest come first."""
 
 
-def find_clues(
-    pages: Iterable[SampleRows],
-    most_rows: int,
-    compact: Callable[[Floats], Floats],
-    durations: dict[int, float],
-    is_wanted: Callable[[int, int], bool],
-) -> Clues:
-    """Among the passes in `durations`. The shorter of a pair is taken as the copy."""
-    ids, owners, vectors = _gather(pages, most_rows, compact, durations)
-    if len(ids) == 0:
-        return {}
-    share = _MOST_SAMPLE_PAIRS / (len(ids) * 2 * _NEIGHBOURS)
-    blocks = [_likeliest(*block, share) for block in near_pairs(vectors, owners, _NEIGHBOURS, _LEAST_LIKENESS)]
-    ours, theirs, likeness = (np.concatenate(column) for column in zip(*blocks, strict=True))
-    del vectors, blocks
-    by_length = sorted(durations, key=lambda pass_id: (round(durations[pass_id]), -pass_id))
-    place = np.zeros(max(durations) + 1, np.int64)
-    place[by_length] = np.arange(len(by_length))
-    swapped = place[owners[ours]] > place[owners[theirs]]
-    copies, sources = np.where(swapped, theirs, ours), np.where(swapped, ours, theirs)
-    order = np.argsort(-likeness)
-    copies, sources, likeness = copies[order], sources[order], likeness[order]
-    pairs = (owners[copies] << 32) + owners[sources]
-    firsts = np.sort(np.unique(pairs, return_index=True)[1])
-    kept = np.isin(pairs, _choose(pairs[firsts], likeness[firsts], durations, is_wanted))
-    clues: Clues = defaultdict(lambda: defaultdict(list))
-    for pair, *clue in zip(
-        *(column[kept].tolist() for column in (pairs, ids[copies], ids[sources], likeness)), strict=True
-    ):
-        clues[pair >> 32][pair & 0xFFFFFFFF].append(Clue(*clue))
-    return clues
+class LibraryVectors:
+    """The whitened vectors of the passes in `durations`."""
 
-
-def _gather(
-    pages: Iterable[SampleRows], most_rows: int, compact: Callable[[Floats], Floats], passes: Iterable[int]
-) -> tuple[Ids, Ids, np.ndarray]:
-    """Ids, passes and float16 vectors. They are written in place, because they are most of the memory used."""
-    wanted, count = np.array(list(passes)), 0
-    ids, owners, vectors = np.empty(most_rows, np.int64), np.empty(most_rows, np.int64), np.empty((0, 0), np.float16)
-    for page in pages:
-        if len(rows := page[np.isin(page.pass_id, wanted)]):
-            fresh = compact(rows.vector)
+    def __init__(self, store: Store, durations: dict[int, float]) -> None:
+        self._durations = durations
+        whitening = fit_whitening(store.samples, store.encoder)
+        most_rows = len(store.samples.ids(store.encoder))
+        # Written in place, because they are most of the memory used.
+        ids = np.empty(most_rows, np.int64)
+        passes = np.empty(most_rows, np.int64)
+        vectors = np.empty((most_rows, min(_WIDTH, len(whitening.mean))), np.float16)
+        wanted = np.array(list(durations))
+        count = 0
+        for page in store.samples.pages(store.encoder, 0):
+            rows = page[np.isin(page.pass_id, wanted)]
+            if not len(rows):
+                continue
+            fresh = whitening(rows.vector, _WIDTH)
             repeats = ((fresh[1:] * fresh[:-1]).sum(axis=1) > _REPEAT) & (np.diff(rows.pass_id) == 0)
             kept = np.flatnonzero(~np.append(False, repeats))
-            vectors = vectors if count else np.empty((most_rows, fresh.shape[1]), np.float16)
-            place, count = slice(count, count + len(kept)), count + len(kept)
-            ids[place], owners[place], vectors[place] = rows.id[kept], rows.pass_id[kept], fresh[kept]
-    return ids[:count], owners[:count], vectors[:count]
+            place = slice(count, count + len(kept))
+            ids[place] = rows.id[kept]
+            passes[place] = rows.pass_id[kept]
+            vectors[place] = fresh[kept]
+            count = place.stop
+        self._ids = ids[:count]
+        self._passes = passes[:count]
+        self._vectors = vectors[:count]
+
+    def candidates(self, *searches: tuple[Collection[int], Collection[int]]) -> CandidatePairs:
+        """Each search is of some passes among some others. The shorter video of a pair is taken as the copy.
+
+        Every video gets its likeliest pair, so that one with a hundred copies is still compared with each of them.
+        """
+        asked = [(self._rows_of(asking), self._rows_of(among)) for asking, among in searches]
+        share = _MOST_SAMPLE_PAIRS / max(2 * NEIGHBOURS * sum(len(asking) for asking, _ in asked), 1)
+        blocks = [
+            _likeliest(block, share)
+            for asking, among in asked
+            for block in near_pairs(
+                self._vectors, self._passes, NEIGHBOURS, _LEAST_LIKENESS, asking=asking, among=among
+            )
+        ]
+        if not blocks:
+            return {}
+        copies, sources, likeness = self._shorter_first(NearPairs(*map(np.concatenate, zip(*blocks, strict=True))))
+        del blocks
+        pairs = (self._passes[copies] << 32) + self._passes[sources]
+        firsts = np.sort(np.unique(pairs, return_index=True)[1])
+        kept = np.isin(pairs, self._affordable(pairs[firsts], likeness[firsts]))
+        found: CandidatePairs = defaultdict(lambda: defaultdict(list))
+        columns = (pairs, self._ids[copies], self._ids[sources], likeness)
+        for pair, *sample_pair in zip(*(column[kept].tolist() for column in columns), strict=True):
+            copy, source = divmod(pair, 2**32)
+            found[copy][source].append(SamplePair(*sample_pair))
+        return found
+
+    def _rows_of(self, passes: Iterable[int]) -> Ids:
+        return np.flatnonzero(np.isin(self._passes, np.fromiter(passes, np.int64)))
+
+    def _shorter_first(self, pairs: NearPairs) -> NearPairs:
+        """And the likeliest first."""
+        by_length = sorted(self._durations, key=length_order(self._durations))
+        rank = np.zeros(max(self._durations) + 1, np.int64)
+        rank[by_length] = np.arange(len(by_length))
+        swapped = rank[self._passes[pairs.rows]] > rank[self._passes[pairs.other_rows]]
+        order = np.argsort(-pairs.cosines)
+        return NearPairs(
+            rows=np.where(swapped, pairs.other_rows, pairs.rows)[order],
+            other_rows=np.where(swapped, pairs.rows, pairs.other_rows)[order],
+            cosines=pairs.cosines[order],
+        )
+
+    def _affordable(self, pairs: Ids, likeness: Floats) -> list[int]:
+        """Of pairs in order of likeness, the very alike, and as many more as a library of this size can afford."""
+        budget = max(_LEAST_BUDGET, len(self._durations) // 5)
+        taken: Counter[int] = Counter()
+        paired: set[int] = set()
+        chosen: list[int] = []
+        for pair, alike in zip(pairs.tolist(), likeness.tolist(), strict=True):
+            copy, source = divmod(pair, 2**32)
+            if len(chosen) >= budget and alike < _ALWAYS_CHECKED:
+                break
+            # A compilation has a source for every few seconds.
+            if taken[copy] < NEIGHBOURS + self._durations[copy] / 10 or source not in paired:
+                taken[copy] += 1
+                paired |= {copy, source}
+                chosen.append(pair)
+        return chosen
 
 
-def _likeliest(ours: Ids, theirs: Ids, likeness: Floats, share: float) -> tuple[Ids, Ids, Floats]:
+def length_order(durations: dict[int, float]) -> Callable[[int], tuple[int, int]]:
+    """A key by which the copy of a pair of passes sorts before its source."""
+    return lambda pass_id: (round(durations[pass_id]), -pass_id)
+
+
+def sample_pairs(store: Store, copy_pass: int, source_pass: int) -> list[SamplePair]:
+    """For two videos that are known to be related: each of the copy's samples, with its two likest."""
+    ours = store.samples.of_pass(copy_pass)
+    theirs = store.samples.of_pass(source_pass)
+    found = []
+    for sample_id, vector in zip(ours.id.tolist(), ours.vector, strict=True):
+        cosines = theirs.vector @ vector
+        found += [SamplePair(sample_id, int(theirs.id[at]), float(cosines[at])) for at in np.argsort(-cosines)[:2]]
+    return found
+
+
+def _likeliest(pairs: NearPairs, share: float) -> NearPairs:
     """The best `share` of some pairs, and all the very alike ones."""
-    least = min(float(np.quantile(likeness, 1 - share)), _ALWAYS_CHECKED) if share < 1 and len(likeness) else -1
-    return ours[likeness >= least], theirs[likeness >= least], likeness[likeness >= least]
-
-
-def _choose(
-    pairs: np.ndarray, likeness: Floats, durations: dict[int, float], is_wanted: Callable[[int, int], bool]
-) -> list[int]:
-    """Of pairs in order of likeness, the very alike, and as many more as a library of this size can afford."""
-    budget = max(_LEAST_BUDGET, len(durations) // 5)
-    taken: Counter[int] = Counter()
-    chosen: list[int] = []
-    for pair, alike in zip(map(int, pairs), likeness, strict=True):
-        if len(chosen) >= budget and alike < _ALWAYS_CHECKED:
-            break
-        copy, source = pair >> 32, pair & 0xFFFFFFFF
-        # A compilation has a source for every few seconds.
-        if taken[copy] < _SOURCES_PER_VIDEO + durations[copy] / 10 and is_wanted(copy, source):
-            taken[copy] += 1
-            chosen.append(pair)
-    return chosen
+    if share >= 1 or not len(pairs.cosines):
+        return pairs
+    kept = pairs.cosines >= min(float(np.quantile(pairs.cosines, 1 - share)), _ALWAYS_CHECKED)
+    return NearPairs._make(column[kept] for column in pairs)

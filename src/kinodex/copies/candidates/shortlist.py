@@ -14,7 +14,11 @@ from kinodex.store.samples import SampleRows, Samples
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
 
+# The whitening is fitted on this many vectors. More cost time, and change it little.
 _FITTING_ROWS = 4096
+# The cosine at which a vector repeats another, for that fit. Lower would leave too few of one kind of scene.
+_REPEAT = 0.96
+# The index ranks by a stand-in for the whitened cosine, so this many times more are fetched and ranked truly.
 _OVERSAMPLING = 8
 
 Pictures = Sequence[tuple[Image.Image, float]]
@@ -27,14 +31,21 @@ class Shortlist(Protocol):
 
 
 def fit_whitening(samples: Samples, encoder: str) -> Whitening:
-    return Whitening.fit(samples.spread(encoder, _FITTING_ROWS))
+    """A picture counts once. Were it there a hundred times, whitening would play down all that its copies share."""
+    vectors = samples.spread(encoder, _FITTING_ROWS)
+    # A quarter of the dimensions tell repeats well enough.
+    sketches = vectors[:, ::4] / (np.linalg.norm(vectors[:, ::4], axis=1, keepdims=True) + 1e-6)
+    repeats = np.tril(sketches @ sketches.T > _REPEAT, -1).any(axis=1)
+    return Whitening.fit(vectors[~repeats])
 
 
 class SearchShortlist:
     """Uses the vectors that search has already stored, whitened."""
 
     def __init__(self, model: Model, index: VectorIndex, samples: Samples) -> None:
-        self._model, self._index, self._samples = model, index, samples
+        self._model = model
+        self._index = index
+        self._samples = samples
         self.whitening = fit_whitening(samples, model.card.fingerprint)
 
     def neighbours(self, pictures: Pictures, count: int, skip_passes: Sequence[int]) -> list[tuple[SampleRows, Floats]]:

@@ -4,7 +4,6 @@ import io
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +21,13 @@ _PAGE = 256
 
 class TrainedShortlist:
     def __init__(self, folder: Path, store: Store) -> None:
-        self._describe, self._samples = TrainedDescriptor.load(folder), store.samples
+        self._describe = TrainedDescriptor.load(folder)
+        self._samples = store.samples
         pages = [(page.id, page.pass_id) for page in store.samples.pages(store.encoder, 0)]
         ids, passes = (np.concatenate(column) for column in zip(*pages, strict=True))
         reachable = np.isin(passes, list(store.videos.passes_in(Scope(), store.encoder).values()))
-        self._ids, self._passes = ids[reachable], passes[reachable]
+        self._ids = ids[reachable]
+        self._passes = passes[reachable]
         self._vectors = self._described(
             store.database.folder / "cache" / f"{TrainedDescriptor.fingerprint(folder)}.dml"
         )
@@ -45,11 +46,10 @@ class TrainedShortlist:
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(cache) as stored:
             known = dict(zip(stored["id"].tolist(), stored["vector"], strict=True))
         lacking = [sample_id for sample_id in self._ids.tolist() if sample_id not in known]
-        pages = (lacking[first : first + _PAGE] for first in range(0, len(lacking), _PAGE))
-        fresh = (
-            self._describe([Image.open(io.BytesIO(self._samples.thumbnail(i).jpeg)) for i in page]) for page in pages
-        )
-        known |= dict(zip(lacking, chain.from_iterable(fresh), strict=True))
+        for first in range(0, len(lacking), _PAGE):
+            page = lacking[first : first + _PAGE]
+            thumbnails = [Image.open(io.BytesIO(self._samples.thumbnail(sample_id).jpeg)) for sample_id in page]
+            known.update(zip(page, self._describe(thumbnails), strict=True))
         vectors = np.array([known[sample_id] for sample_id in self._ids.tolist()], np.float16)
         # The library may be read-only. A cache that is cut short fails its checksum, and is made again.
         with suppress(OSError):

@@ -1,113 +1,172 @@
-"""From verified overlaps to groups, each with the one video to keep. Ids are whatever the caller likes."""
+"""A cluster of related videos as the groups that a user sees."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-GroupKind = Literal["identical", "near", "partial"]
+from kinodex.copies.duplicates.keepers import OFFLINE, Keepers
+from kinodex.copies.duplicates.members import Member
+from kinodex.copies.duplicates.relations import NOT_COMPARED, Relations
+from kinodex.copies.duplicates.spare import assign
+from kinodex.copies.results import Copy, Duplicates, GroupKind
+from kinodex.copies.segments import Segment
+from kinodex.files.records import FileRecord
 
-_SPARE_SECONDS, _SPARE_SHARE = 0.7, 0.01
-_LEAST_OVERLAP_SHARE, _AMPLE_OVERLAP_SECONDS = 0.2, 30.0
-_MOST_OF_PICTURE = 0.75
-_SHARPER = 1.5
-
-
-class Quality(NamedTuple):
-    seconds: float
-    """Of footage that is not blank."""
-    pixels: int
-    bits_per_second: float
+_SAME_BYTES = "it has the same bytes"
 
 
-class Share(NamedTuple):
-    """How much of one video another holds."""
-
-    seconds: float
-    picture: float
-
-
-Shares = dict[tuple[int, int], Share]
-"""By (video, the other that holds some of it). Both directions are present."""
-
-
-@dataclass(frozen=True)
-class Grouping:
+@dataclass
+class _Draft:
     kind: GroupKind
-    keep: int
-    others: list[int]
-    redundant: list[int]
-    """Those of the others of which `keep` holds everything."""
+    keeper: Member
+    keep: FileRecord
     reason: str
+    dropped: dict[FileRecord, str] = field(default_factory=dict)
+    staying: dict[FileRecord, list[str]] = field(default_factory=dict)
+    matches: list[Copy] = field(default_factory=list)
+
+    def show(self, record: FileRecord, segments: list[Segment]) -> None:
+        self.matches += [segment.as_copy(record.path, self.keep.path, self.keeper.video.id) for segment in segments]
+
+    def finish(self) -> Duplicates:
+        records = [self.keep, *self.dropped, *self.staying]
+        return Duplicates(
+            paths=[record.path for record in records],
+            keep=self.keep.path,
+            kind=self.kind,
+            reason=self.reason,
+            drop=[record.path for record in self.dropped],
+            spare_bytes=sum(record.stamp.size for record in self.dropped),
+            matches=self.matches,
+            differences={record.path: told for record, told in self.staying.items()},
+            drop_reasons={record.path: reason for record, reason in self.dropped.items()},
+            video_ids={record.path: record.video_id or 0 for record in records},
+        )
 
 
-def group(qualities: dict[int, Quality], shares: Shares) -> Iterator[Grouping]:
-    """A video joins a group only by lying inside one of its members, so a chain of overlaps merges nothing."""
-    contents, cropped = defaultdict(list), set()
-    for (video, holder), share in shares.items():
-        seconds = qualities[video].seconds
-        if seconds - share.seconds <= max(_SPARE_SECONDS, _SPARE_SHARE * seconds):
-            contents[holder].append(video)
-    for holder, videos in contents.items():
-        # A far sharper one is more likely the original, which the holder has put in a frame.
-        modest = [video for video in videos if qualities[video].pixels <= _SHARPER * qualities[holder].pixels]
-        cropped |= {video for video in modest if shares[holder, video].picture < _MOST_OF_PICTURE}
-    excerpts = {video for holder in list(contents) for video in contents[holder] if holder not in contents[video]}
+class Grouper:
+    def __init__(self, relations: Relations, keepers: Keepers, *, versions: bool) -> None:
+        """With `versions`, whatever is grouped with a keeper is dropped, though it differs."""
+        self._relations = relations
+        self._keepers = keepers
+        self._versions = versions
 
-    def merit(video: int) -> tuple[bool, bool, int, float]:
-        return video not in excerpts, video not in cropped, qualities[video].pixels, qualities[video].bits_per_second
+    def cluster(self, families: list[list[Member]], *, lists_twins: set[Member]) -> Iterator[Duplicates]:
+        """The first family holds the others. `lists_twins` are the videos whose identical files are a group."""
+        family_of = {member: number for number, family in enumerate(families) for member in family}
+        ordered = [member for family in families for member in sorted(family, key=self._promise, reverse=True)]
+        held = assign(ordered, self._holds, self._keepers.is_wanted)
+        main = self._main([keeper for keeper in held if family_of[keeper] == 0] or list(held))
+        if self._versions and self._keepers.file_to_keep(main):
+            for keeper in [keeper for keeper in held if keeper is not main and not self._keepers.is_wanted(keeper)]:
+                held[main] += [keeper, *held.pop(keeper)]
+        for keeper, spare in held.items():
+            others = [other for other in held if other is not main] if keeper is main else []
+            for kind in ("near", "partial"):
+                is_near = kind == "near"
+                chosen = [each for each in (*spare, *others) if (family_of[each] == family_of[keeper]) == is_near]
+                if chosen:
+                    yield self._group(kind, keeper, chosen, set(spare))
+            if keeper in lists_twins:
+                yield self.twins(keeper)
 
-    def adds_nothing(video: int, holder: int) -> bool:
-        """To a holder of all its time: no picture around what they share, and no finer detail within it."""
-        sharper = qualities[video].pixels > _SHARPER * qualities[holder].pixels * shares[holder, video].picture
-        return shares[video, holder].picture >= _MOST_OF_PICTURE and not sharper
+    def twins(self, member: Member) -> Duplicates:
+        keep = self._file_shown(member)
+        can_keep = self._keepers.file_to_keep(member) is not None
+        reason = "it is in a preferred place" if self._keepers.is_preferred(keep) else "the oldest"
+        draft = _Draft("identical", member, keep, reason)
+        for record in member.files:
+            if record != keep:
+                draft.show(record, [Segment.at_offset(0.0, member.seconds, member.seconds)])
+                if can_keep:
+                    self._drop(draft, member, record, _SAME_BYTES)
+                else:
+                    draft.staying[record] = [f"nothing, but the file to keep {self._keepers.why_unfit(member)}"]
+        return draft.finish()
 
-    head_of: dict[int, int] = {}
-    for head in sorted(sorted({video for video, _ in shares}), key=merit, reverse=True):
-        if head not in head_of:
-            head_of[head] = head
-            near, partial, redundant = _gather(head, contents, adds_nothing, head_of)
-            if near:
-                rivals = [qualities[video] for video in near if video not in cropped or head in cropped]
-                reason = _why(qualities[head], rivals)
-                yield Grouping("near", head, near, [video for video in near if video in redundant], reason)
-            if partial:
-                kept_whole = [video for video in partial if video in redundant]
-                yield Grouping("partial", head, partial, kept_whole, "the longest: the others are excerpts of it")
-    yield from _overlapping(qualities, shares, head_of)
+    def overlap(self, shorter: Member, longer: Member) -> Duplicates:
+        draft = _Draft("partial", longer, self._file_shown(longer), "the longer, but each has footage of its own")
+        self._leave(draft, shorter)
+        return draft.finish()
 
+    def _group(self, kind: GroupKind, keeper: Member, members: list[Member], spare: set[Member]) -> Duplicates:
+        keep = self._file_shown(keeper)
+        if self._keepers.is_preferred(keep):
+            reason = "it is in a preferred place"
+        elif kind == "partial":
+            reason = "the longest: the others are excerpts of it"
+        elif all(self._holds(keeper, member) for member in members):
+            reason = "it holds all that the others do, at least as well"
+        else:
+            reason = "the likeliest original"
+        draft = _Draft(kind, keeper, keep, reason)
+        for member in members:
+            if member not in spare:
+                self._leave(draft, member)
+                continue
+            relation = self._relations.of(member, keeper)
+            if not self._holds(keeper, member):
+                why = f"a version, with {'; '.join(relation.ours) or 'nothing of its own'}"
+            elif relation.theirs:
+                why = f"the file to keep has all of it, and {'; '.join(relation.theirs)}"
+            else:
+                why = "the file to keep has the same picture and sound"
+            draft.show(member.files[0], relation.segments)
+            for record in member.files:
+                self._drop(draft, member, record, why)
+        return draft.finish()
 
-def _gather(
-    head: int, contents: dict[int, list[int]], adds_nothing: Callable[[int, int], bool], head_of: dict[int, int]
-) -> tuple[list[int], list[int], set[int]]:
-    near: list[int] = []
-    partial: list[int] = []
-    redundant, waiting = {head}, [head]
-    for holder in waiting:
-        for video in contents[holder]:
-            if video not in head_of:
-                head_of[video] = head
-                waiting.append(video)
-                (near if holder in contents[video] and holder not in partial else partial).append(video)
-                if holder in redundant and adds_nothing(video, holder):
-                    redundant.add(video)
-    return near, partial, redundant
+    def _drop(self, draft: _Draft, member: Member, record: FileRecord, why: str) -> None:
+        if obstacle := self._keepers.why_not_spare(member, record):
+            draft.staying[record] = [obstacle]
+        else:
+            draft.dropped[record] = why
 
+    def _leave(self, draft: _Draft, member: Member) -> None:
+        record = self._file_shown(member)
+        relation = self._relations.of(member, draft.keeper)
+        draft.show(record, relation.segments)
+        if relation.ours and relation.ours != [NOT_COMPARED]:
+            told = relation.ours
+        elif not member.online:
+            told = [OFFLINE]
+        elif self._keepers.file_to_keep(draft.keeper) is None:
+            told = [f"the file to keep {self._keepers.why_unfit(draft.keeper)}"]
+        elif relation.damaged[1]:
+            told = ["the file to keep has frames or sound that cannot be decoded"]
+        else:
+            told = relation.ours or [self._keepers.why_not_spare(member, record) or "it was not compared with all"]
+        draft.staying[record] = told
 
-def _overlapping(qualities: dict[int, Quality], shares: Shares, head_of: dict[int, int]) -> Iterator[Grouping]:
-    """A pair for each two groups that share a good part. A common jingle is not one."""
-    told = set()
-    for (video, other), share in sorted(shares.items(), key=lambda item: [head_of[v] != v for v in item[0]]):
-        heads = frozenset((head_of[video], head_of[other]))
-        enough = share.seconds >= min(_LEAST_OVERLAP_SHARE * qualities[video].seconds, _AMPLE_OVERLAP_SECONDS)
-        if len(heads) == 2 and heads not in told and enough and qualities[video] <= qualities[other]:
-            told.add(heads)
-            yield Grouping("partial", other, [video], [], "the longer, but each has footage of its own")
+    def _holds(self, keeper: Member, member: Member) -> bool:
+        if not member.online or self._keepers.file_to_keep(keeper) is None:
+            return False
+        relation = self._relations.of(member, keeper)
+        return not relation.ours and not relation.damaged[1]
 
+    def _promise(self, member: Member) -> tuple[bool, bool, int, int]:
+        """How likely it is to be a keeper, from what is known without a look."""
+        return (
+            self._keepers.file_to_keep(member) is not None,
+            self._keepers.is_wanted(member),
+            member.video.width * member.video.height,
+            -member.files[0].stamp.mtime_ns,
+        )
 
-def _why(best: Quality, uncropped: list[Quality]) -> str:
-    if not uncropped:
-        return "shows the most of the picture"
-    if all(best.pixels > other.pixels for other in uncropped):
-        return "the highest resolution"
-    return "the highest bit rate at the highest resolution"
+    def _main(self, keepers: list[Member]) -> Member:
+        """Of versions that all stay, the one that the others were most likely made from."""
+        main = keepers[0]
+        for rival in keepers[1:]:
+            ranks = [self._promise(member)[:2] for member in (rival, main)]
+            if ranks[0] != ranks[1]:
+                is_better = ranks[0] > ranks[1]
+            else:
+                relation = self._relations.of(rival, main)
+                is_better = relation.damaged[1] > relation.damaged[0]
+                if relation.damaged[0] == relation.damaged[1]:
+                    is_older = rival.files[0].stamp.mtime_ns < main.files[0].stamp.mtime_ns
+                    is_better = is_older if relation.seems_original is None else relation.seems_original
+            main = rival if is_better else main
+        return main
+
+    def _file_shown(self, member: Member) -> FileRecord:
+        return self._keepers.file_to_keep(member) or member.files[0]

@@ -1,4 +1,4 @@
-"""How well what moves in a copy agrees with what moves in a source, along any mapping of time between them."""
+"""How well what moves in a copy agrees with what moves in a source, along any time mapping between them."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,21 +10,22 @@ from kinodex.arrays import Floats
 from kinodex.copies.verify.projection import Mask, edge_mask, edges, standardised
 from kinodex.media.types import SIGNATURE_SIDE
 
-Seconds = NDArray[np.float64]
+Times = NDArray[np.float64]
 
-# Long enough to show slow movement, and to forgive a frame that is a little early or late.
+# Longer shows slower movement and forgives a frame that is early or late, but blurs where a match ends.
 _STEP_SECONDS = 0.35
 # A step across frames that were never decoded is one observation, however long it lasts.
 _MOST_SECONDS_PER_STEP = 0.8
-# Squared grey levels: of compression noise in one cell, and of the least change in a picture that is motion.
+# Squared grey levels of compression noise in one cell. Cells that change less than this count for little.
 _CELL_NOISE = 1.5
+# Squared grey levels of the least change in a picture that is movement. Lower would let noise confirm a match.
 _STILLNESS = 40.0
 
 
 class Track(NamedTuple):
-    """Cells [frames, 256] and their times."""
+    """Signatures as cells [frames, 256], and their times."""
 
-    seconds: Seconds
+    seconds: Times
     cells: Floats
 
     def between(self, start_seconds: float, end_seconds: float) -> "Track":
@@ -39,14 +40,17 @@ class TimeMapping(NamedTuple):
     source_seconds: float
     speed: float
 
-    def in_copy(self, source_seconds: Seconds) -> Seconds:
+    def in_copy(self, source_seconds: Times) -> Times:
         return self.copy_seconds + (source_seconds - self.source_seconds) / self.speed
 
-    def in_source(self, copy_seconds: Seconds) -> Seconds:
+    def in_source(self, copy_seconds: Times) -> Times:
         return self.source_seconds + (copy_seconds - self.copy_seconds) * self.speed
 
+    def source_at(self, copy_seconds: float) -> float:
+        return float(self.in_source(np.array(copy_seconds)))
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Steps:
     """For the step from each of the source's frames to a later one. Arrays are [..., steps]."""
 
@@ -60,12 +64,14 @@ class Steps:
     """The correlation of the pictures' edges, at the worse end."""
 
 
-class Comparison:
+class Correlator:
     """Holds the products of all frames with each other, from which any step's correlation follows by four look-ups."""
 
     def __init__(self, source: Track, copy: Track, mask: Mask) -> None:
-        self.source_seconds, self.copy_seconds = source.seconds, copy.seconds
-        ours, theirs = standardised(source.cells, mask), standardised(copy.cells, mask)
+        self.source_seconds = source.seconds
+        self.copy_seconds = copy.seconds
+        ours = standardised(source.cells, mask)
+        theirs = standardised(copy.cells, mask)
         self.later = np.searchsorted(source.seconds, source.seconds + _STEP_SECONDS).clip(max=len(ours) - 1)
         """The frame at which each step ends."""
         self.seconds_each = np.diff(source.seconds, append=source.seconds[-1]).clip(max=_MOST_SECONDS_PER_STEP)
@@ -73,36 +79,46 @@ class Comparison:
         # Cells in which the source is still hold only noise.
         restlessness = np.square(ours[self.later] - ours).mean(axis=0)
         weights = np.sqrt(restlessness / (restlessness + 2 * _CELL_NOISE))
-        ours, theirs = (ours - ours.mean(axis=0)) * weights, (theirs - theirs.mean(axis=0)) * weights
+        ours = (ours - ours.mean(axis=0)) * weights
+        theirs = (theirs - theirs.mean(axis=0)) * weights
         changes = ours[self.later] - ours
         self._energy = np.square(changes).sum(axis=1)
-        self._products, self._gram = changes @ theirs.T, theirs @ theirs.T
+        self._products = changes @ theirs.T
+        self._gram = theirs @ theirs.T
         self._between_frames = (copy.seconds[1:] + copy.seconds[:-1]) / 2
         self._slack = float(np.median(np.diff(copy.seconds))) / 2 + 0.02
 
-    def frame_at(self, copy_seconds: Seconds) -> NDArray[np.intp]:
+    def frame_at(self, copy_seconds: Times) -> NDArray[np.intp]:
         return np.searchsorted(self._between_frames, copy_seconds)
 
-    def steps(self, first: NDArray[np.intp], anchor: float, source_at_anchor: Seconds, speed: Seconds) -> Steps:
-        """The steps that start at the source's frames `first`, along lines through the copy's time `anchor`."""
+    def steps(self, first: NDArray[np.intp], anchor: float, source_at_anchor: Times, speed: Times) -> Steps:
+        """The steps that start at the source's frames `first`, along mappings through the copy's time `anchor`."""
         later = self.later[first]
-        starts, ends = (anchor + (self.source_seconds[at] - source_at_anchor) / speed for at in (first, later))
-        earliest, latest = self.copy_seconds[0] - self._slack, self.copy_seconds[-1] + self._slack
-        inside = (np.minimum(starts, ends) >= earliest) & (np.maximum(starts, ends) <= latest) & (later > first)
-        a, b = self.frame_at(starts), self.frame_at(ends)
-        energy, diagonal = self._energy[first], np.diagonal(self._gram)
-        copy_energy = np.maximum(diagonal[a] + diagonal[b] - 2 * self._gram[a, b], 0)
-        agreement = (self._products[first, b] - self._products[first, a]) / np.sqrt((energy + 1) * (copy_energy + 1))
+        starts = anchor + (self.source_seconds[first] - source_at_anchor) / speed
+        ends = anchor + (self.source_seconds[later] - source_at_anchor) / speed
+        begun = np.minimum(starts, ends) >= self.copy_seconds[0] - self._slack
+        unfinished = np.maximum(starts, ends) <= self.copy_seconds[-1] + self._slack
+        before = self.frame_at(starts)
+        after = self.frame_at(ends)
+        energy = self._energy[first]
+        diagonal = np.diagonal(self._gram)
+        copy_energy = np.maximum(diagonal[before] + diagonal[after] - 2 * self._gram[before, after], 0)
+        products = self._products[first, after] - self._products[first, before]
+        agreement = products / np.sqrt((energy + 1) * (copy_energy + 1))
         # The source is the cleaner of the two, so the copy's changes count only when they are large.
         most = np.maximum(energy, copy_energy / 8)
-        activity = most**2 / (most**2 + _STILLNESS**2)
-        likeness = np.minimum(self._likeness[first, a], self._likeness[later, b])
-        # Any two cuts from light to dark agree. Movement counts only between pictures that are themselves alike.
-        return Steps(inside, np.minimum(agreement, 1.4 * likeness), activity, likeness)
+        likeness = np.minimum(self._likeness[first, before], self._likeness[later, after])
+        return Steps(
+            inside=begun & unfinished & (later > first),
+            # Any two cuts from light to dark agree. Movement counts only between pictures that are themselves alike.
+            agreement=np.minimum(agreement, 1.4 * likeness),
+            activity=most**2 / (most**2 + _STILLNESS**2),
+            likeness=likeness,
+        )
 
-    def along(self, line: TimeMapping) -> Steps:
+    def along(self, mapping: TimeMapping) -> Steps:
         every = np.arange(len(self.source_seconds))
-        return self.steps(every, line.copy_seconds, np.array(line.source_seconds), np.array(line.speed))
+        return self.steps(every, mapping.copy_seconds, np.array(mapping.source_seconds), np.array(mapping.speed))
 
 
 def _detail(cells: Floats, mask: Mask) -> Floats:

@@ -1,5 +1,7 @@
 """A copy's frames as the source's signatures would show them, given a transform."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +13,15 @@ from kinodex.media.types import SIGNATURE_SIDE
 Mask = NDArray[np.bool_]
 
 _SIDE = 4 * SIGNATURE_SIDE
+# Frames are brought to the first. One flatter than the second is not, since that would only raise its noise.
 _USUAL_CONTRAST, _LEAST_CONTRAST = 40.0, 6.0
 _CENTRES = (np.arange(_SIDE) + 0.5) / _SIDE
-_CELL_CENTRES = (np.arange(SIGNATURE_SIDE) + 0.5) / SIGNATURE_SIDE
+CELL_CENTRES = (np.arange(SIGNATURE_SIDE) + 0.5) / SIGNATURE_SIDE
 # How a signature's cell weighs the pixels about it: FFmpeg's triangle filter, then the mean of two.
-_POOL = np.clip(1.5 - 2 * SIGNATURE_SIDE * np.abs(_CENTRES - _CELL_CENTRES[:, None]), 0, 1).astype(np.float32)
+_POOL = np.clip(1.5 - 2 * SIGNATURE_SIDE * np.abs(_CENTRES - CELL_CENTRES[:, None]), 0, 1).astype(np.float32)
 _POOL /= _POOL.sum(axis=1, keepdims=True)
-_CELLS = np.stack(np.meshgrid(_CELL_CENTRES, _CELL_CENTRES), axis=-1).reshape(-1, 2)
+_CELLS = np.stack(np.meshgrid(CELL_CENTRES, CELL_CENTRES), axis=-1).reshape(-1, 2)
+# Grey levels of misfit at which a cell has half its say in a refinement. Higher lets a caption drag the transform.
 _OUTLIER_LEVELS = 8.0
 
 
@@ -72,10 +76,8 @@ def refined(transform: Transform, frames: Pixels, source: Floats, mask: Mask) ->
         -(target**2) / 100,
         -np.ones_like(target),
     ]
-    jacobian, values = (
-        np.stack(columns, axis=-1).reshape(-1, len(columns)).astype(float),
-        _pooled(warped)[:, mask].ravel(),
-    )
+    jacobian = np.stack(columns, axis=-1).reshape(-1, len(columns)).astype(float)
+    values = _pooled(warped)[:, mask].ravel()
     weights = np.ones(len(values))
     for _ in range(4):
         normal = (jacobian.T * weights) @ jacobian
@@ -93,11 +95,11 @@ def _warped(frames: Pixels, transform: Transform) -> Floats:
         return np.array([[1 / side, 0, 0.5 / side], [0, 1 / side, 0.5 / side], [0, 0, 1]])
 
     matrix = np.linalg.inv(from_pixels(frames.shape[1])) @ transform @ from_pixels(_SIDE)
-    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-    return np.array([cv2.warpPerspective(f, matrix, (_SIDE,) * 2, None, flags, border) for f in frames], np.float32)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warp = partial(cv2.warpPerspective, M=matrix, dsize=(_SIDE, _SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.array([warp(frame) for frame in frames], np.float32)
 
 
 def _pooled(pictures: Floats) -> Floats:
-    return (_POOL @ (pictures.reshape(-1, _SIDE) @ _POOL.T).reshape(len(pictures), _SIDE, -1)).reshape(
-        len(pictures), -1
-    )
+    across = (pictures.reshape(-1, _SIDE) @ _POOL.T).reshape(len(pictures), _SIDE, -1)
+    return (_POOL @ across).reshape(len(pictures), -1)

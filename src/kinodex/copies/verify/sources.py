@@ -16,52 +16,66 @@ from kinodex.errors import UnreadableError
 from kinodex.files.volumes import is_current
 from kinodex.media import signatures
 from kinodex.media.pictures import shown_aspect
-from kinodex.media.types import MAX_DURATION_SECONDS, Effort, Framing, Job
+from kinodex.media.types import MAX_DURATION_SECONDS, SIGNATURE_SIDE, Effort, Framing, Job
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.store import Store
 from kinodex.store.videos import Video
 
+# Every frame is decoded, and a sample is taken about every second that the picture changes.
+_QUERY_EFFORT = Effort(
+    rank=0,
+    keyframe_gap_seconds=0.9,
+    blind_seconds=0.0,
+    cheap_pixels_per_second=30e6,
+    sample_price=14.0,
+    shortest_shot_seconds=0.9,
+)
+_QUERY_FRAMING = Framing(side=224, centre_crop=False, resample=Image.Resampling.BILINEAR)
+
 
 class Sources:
     def __init__(self, store: Store, decoder: QueryDecoder) -> None:
-        self._store, self._decoder = store, decoder
+        self._store = store
+        self._decoder = decoder
         self.still = lru_cache(512)(self._still)
 
     def video(self, pass_id: int) -> Video:
         return self._store.videos.get(self._store.videos.video_of(pass_id))
 
-    def track(self, pass_id: int, start_seconds: float, end_seconds: float) -> Track:
-        return _track(self._store.samples.signatures(pass_id, start_seconds, end_seconds)).between(
-            start_seconds, end_seconds
-        )
+    def online_path(self, pass_id: int) -> str | None:
+        records = self._store.files.of_video(self._store.videos.video_of(pass_id))
+        return next((record.path for record in records if is_current(record)), None)
+
+    def track(self, pass_id: int, start_seconds: float = 0.0, end_seconds: float = MAX_DURATION_SECONDS) -> Track:
+        packed = self._store.samples.signatures(pass_id, start_seconds, end_seconds)
+        return unpacked(packed).between(start_seconds, end_seconds)
 
     def tracks(self, pass_id: int) -> Iterator[Track]:
         """All of a video, a chunk at a time."""
         for packed in self._store.samples.signatures(pass_id, 0, MAX_DURATION_SECONDS):
-            yield _track([packed])
+            yield unpacked([packed])
 
     def decoded_track(self, pass_id: int, start_seconds: float, end_seconds: float) -> Track | None:
         """The signatures between the keyframes too, if the file is online."""
-        for record in filter(is_current, self._store.files.of_video(self._store.videos.video_of(pass_id))):
-            job = replace(query_job(record.path), as_copy_query=False, span=(start_seconds, end_seconds))
+        if path := self.online_path(pass_id):
+            job = replace(query_job(path), as_copy_query=False, span=(start_seconds, end_seconds))
             with suppress(UnreadableError):
-                return _track([each.signatures for each in self._decoder.chunks(job)]).between(
-                    start_seconds, end_seconds
-                )
+                packed = [chunk.signatures for chunk in self._decoder.chunks(job)]
+                return unpacked(packed).between(start_seconds, end_seconds)
         return None
 
     def _still(self, pass_id: int, sample_id: int) -> Still:
-        video, (box, jpeg) = self.video(pass_id), self._store.samples.thumbnail(sample_id)
+        video = self.video(pass_id)
+        box, jpeg = self._store.samples.thumbnail(sample_id)
         grey = np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
-        return Still(grey, box, shown_aspect((video.width, video.height), box))
+        return Still(grey=grey, box=box, aspect=shown_aspect((video.width, video.height), box))
 
 
 def query_job(path: str) -> Job:
-    """Every frame is decoded, and a sample is taken about every second that the picture changes."""
-    effort, framing = Effort(0, 0.9, 0.0, 30e6, 14.0, 0.9), Framing(224, False, Image.Resampling.BILINEAR)
-    return Job(path, effort, framing, min(usable_cores(), 8), as_copy_query=True)
+    threads = min(usable_cores(), 8)
+    return Job(path=path, effort=_QUERY_EFFORT, framing=_QUERY_FRAMING, threads=threads, as_copy_query=True)
 
 
-def _track(packed: list[bytes]) -> Track:
-    seconds, cells = (np.concatenate(parts) for parts in zip(*map(signatures.unpack, packed or [b""]), strict=True))
-    return Track(seconds, cells.reshape(-1, cells.shape[1] ** 2).astype(np.float32))
+def unpacked(packed: list[bytes]) -> Track:
+    seconds, cells = zip(*map(signatures.unpack, packed or [b""]), strict=True)
+    return Track(np.concatenate(seconds), np.concatenate(cells).reshape(-1, SIGNATURE_SIDE**2).astype(np.float32))

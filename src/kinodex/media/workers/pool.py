@@ -12,10 +12,13 @@ from contextlib import suppress
 from typing import Self
 
 from kinodex.errors import UnreadableError
+from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
 from kinodex.media.types import AnyJob, Chunk, Ending, Sound
 
-Answer = Chunk | Sound | Ending | UnreadableError | OSError
-"""A job gives any number of chunks or sounds and then one of the others. An OSError is trouble that may pass."""
+WorkerJob = AnyJob | ComparisonJob
+Part = Chunk | Sound | Progress
+Answer = Part | Ending | Comparison | UnreadableError | OSError
+"""A job gives any number of parts and then one of the others. An OSError is trouble that may pass."""
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "kinodex.media.workers.worker"]
 PATIENCE_SECONDS = 60.0
@@ -31,11 +34,12 @@ class _Worker:
         self._silent_seconds: float | None = None
         self._hung = False
 
-    def answers(self, job: AnyJob) -> Iterator[Answer]:
+    def answers(self, job: WorkerJob) -> Iterator[Answer]:
         try:
             if self._process is None or self._process.poll() is not None:
                 self.stop()
-                self._process, self._hung = self._start(), False
+                self._process = self._start()
+                self._hung = False
             process = self._process
             assert process.stdin and process.stdout
             pickle.dump(job, process.stdin)
@@ -46,7 +50,7 @@ class _Worker:
                 self._silent_seconds = None
                 if answer is not None:
                     yield answer
-                    if not isinstance(answer, Chunk | Sound):
+                    if not isinstance(answer, Part):
                         return
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self._silent_seconds = None
@@ -65,7 +69,8 @@ class _Worker:
             process.kill()
 
     def stop(self) -> int | None:
-        process, self._process = self._process, None
+        process = self._process
+        self._process = None
         if process is None:
             return None
         # Leaving the block closes its pipes and waits.
@@ -97,8 +102,8 @@ class Pool:
     """Runs jobs in the order given. Workers wait while too many answers are unread, which bounds memory."""
 
     def __init__(self, size: int, waiting_answers: int = _WAITING_ANSWERS) -> None:
-        self._jobs: queue.SimpleQueue[AnyJob | None] = queue.SimpleQueue()
-        self._answers: queue.Queue[tuple[AnyJob, Answer]] = queue.Queue(waiting_answers + size)
+        self._jobs: queue.SimpleQueue[WorkerJob | None] = queue.SimpleQueue()
+        self._answers: queue.Queue[tuple[WorkerJob, Answer]] = queue.Queue(waiting_answers + size)
         self._closing = threading.Event()
         self._workers = [_Worker() for _ in range(size)]
         self._threads = [threading.Thread(target=self._serve, args=(worker,), daemon=True) for worker in self._workers]
@@ -124,10 +129,10 @@ class Pool:
             for thread in self._threads:
                 thread.join(0.01)
 
-    def submit(self, job: AnyJob) -> None:
+    def submit(self, job: WorkerJob) -> None:
         self._jobs.put(job)
 
-    def take(self, *, wait: bool) -> tuple[AnyJob, Answer] | None:
+    def take(self, *, wait: bool) -> tuple[WorkerJob, Answer] | None:
         try:
             return self._answers.get(wait)
         except queue.Empty:

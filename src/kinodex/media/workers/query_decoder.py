@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from kinodex.errors import UnreadableError, reason_for
-from kinodex.media.types import AnyJob, Chunk, Job, ProtocolJob, Sound, SoundJob
-from kinodex.media.workers.pool import Answer, Pool
+from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.types import Chunk, Job, ProtocolJob, Sound, SoundJob
+from kinodex.media.workers.pool import Answer, Part, Pool, WorkerJob
 
 
 class QueryDecoder:
@@ -23,13 +24,16 @@ class QueryDecoder:
     def sounds(self, job: SoundJob) -> Iterator[Sound]:
         return (answer for answer in self._read(job) if isinstance(answer, Sound))
 
-    def _read(self, job: AnyJob) -> Iterator[Answer]:
+    def comparison(self, job: ComparisonJob) -> Iterator[Progress | Comparison]:
+        return (answer for answer in self._read(job) if isinstance(answer, Progress | Comparison))
+
+    def _read(self, job: WorkerJob) -> Iterator[Answer]:
         for answer in self.answers(job):
             if isinstance(answer, Exception):
                 raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
             yield answer
 
-    def answers(self, job: AnyJob) -> Iterator[Answer]:
+    def answers(self, job: WorkerJob) -> Iterator[Answer]:
         try:
             pool = self._idle.pop()
         except IndexError:
@@ -37,10 +41,13 @@ class QueryDecoder:
         answer: Answer | None = None
         try:
             pool.submit(job)
-            while (taken := pool.take(wait=True)) and isinstance(answer := taken[1], Chunk | Sound):
+            while taken := pool.take(wait=True):
+                _, answer = taken
+                if not isinstance(answer, Part):
+                    break
                 yield answer
         finally:
-            if answer is None or isinstance(answer, Chunk | Sound):
+            if answer is None or isinstance(answer, Part):
                 # Abandoned in mid-file.
                 pool.close()
             else:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from kinodex.errors import UnreadableError
 from kinodex.lifeline import exit_with_parent
+from kinodex.media.comparing.job import ComparisonJob
 from kinodex.media.decoding.sound import read_sound
 from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
@@ -18,7 +19,17 @@ from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
 
 _HEARTBEAT_SECONDS = 0.25
+
+
+def _compare(job: ComparisonJob, heartbeat: Callable[[], None]) -> Iterator[object]:
+    # OpenCV takes a while to import, and indexing has no need of it.
+    from kinodex.media.comparing.compare import compare_files
+
+    return compare_files(job, heartbeat)
+
+
 _WORK: dict[type, Callable[..., Iterator[object]]] = {
+    ComparisonJob: _compare,
     Job: sample_video,
     ProtocolJob: sample_evenly,
     SoundJob: read_sound,

@@ -10,14 +10,16 @@ let playbacks = [], turn = 0;
 export async function showDuplicates() {
   const mine = ++turn;
   byId("spare").textContent = "Comparing your videos. On a large library this takes minutes…";
-  const { groups, videos } = await ask("duplicates").catch((error) => {
+  const { groups, videos, unchecked } = await ask("duplicates").catch((error) => {
     byId("spare").textContent = error.message;
     throw error;
   });
   if (mine !== turn) return;
   const spare = size(groups.reduce((total, group) => total + group.spare_bytes, 0));
   const shown = groups.length > MOST_GROUPS ? ` The largest ${MOST_GROUPS} are shown.` : "";
-  byId("spare").textContent = groups.length ? `${counted(groups.length, "group")}, with ${spare} to spare. Kinodex deletes nothing.${shown}` : "No video here is a copy of another.";
+  const found = groups.length ? `${counted(groups.length, "group")}. Dropping what is proved spare would free ${spare}. Kinodex deletes nothing.${shown}` : "No video here is a copy of another.";
+  const leftOut = Object.keys(unchecked).length;
+  byId("spare").textContent = leftOut ? `${found} ${counted(leftOut, "file")} could not be checked.` : found;
   const buttons = groups.slice(0, MOST_GROUPS).map((group) => {
     const facts = make("span.row.dim.small", {}, make("span.tag", {}, group.kind), `${counted(group.paths.length, "file")} · ${size(group.spare_bytes)}`);
     const button = make("button", {}, make("b.one-line", {}, fileName(group.keep)), facts);
@@ -45,6 +47,7 @@ function stop() {
 
 function compare(group, match, videos) {
   stop();
+  if (!match) return;
   const forwards = match.speed > 0, seconds = match.end - match.start, ratio = (match.query_end - match.query_start) / seconds;
   const timesAt = (done) => [match.start + done, forwards ? match.query_start + done * ratio : match.query_end - done * ratio];
   const sides = [match.path, match.query].map((path, side) => {
@@ -54,7 +57,8 @@ function compare(group, match, videos) {
     const role = path === group.keep ? "keep" : group.drop.includes(path) ? "drop" : "also";
     const title = make("div.row", {}, make(`span.tag.${role}`, {}, role), make("b.one-line", {}, fileName(path)));
     const facts = make("p.dim.small", {}, `${video.width} × ${video.height} · ${clock(video.duration)} · ${path}`);
-    return make("figure", {}, screen, make("figcaption", {}, title, facts));
+    const why = group.drop_reasons[path] ?? (group.differences[path] && `stays: ${group.differences[path].join("; ")}`);
+    return make("figure", {}, screen, make("figcaption", {}, title, facts, why && make("p.small", {}, why)));
   });
   const [leader, follower] = playbacks;
   const slider = make("input", { type: "range", min: 0, max: seconds, step: "any", value: 0, ariaLabel: "Position" });
