@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
@@ -22,7 +21,6 @@ _FONT_FOLDERS = (
     "/usr/local/share/fonts",
     "~/.local/share/fonts",
 )
-_FONT_PACKAGE = "noto_cjk_sans_jp_regular"
 _PLAINEST = re.compile(r"segoeui|Helvetica|DejaVuSans|NotoSans-Regular")
 _STYLED = re.compile(r"bold|italic|oblique|light|thin|black|serif|mono", re.IGNORECASE)
 _IN_NO_FONT = "\U0010ffff"
@@ -109,9 +107,6 @@ def _glyph(font: FreeTypeFont, letter: str) -> tuple[float, bytes]:
 def _font_files() -> list[Path]:
     """The machine's own fonts, plainest first."""
     folders = [os.path.expanduser(os.path.expandvars(folder)) for folder in _FONT_FOLDERS]
-    # Windows and macOS always have Chinese, Japanese and Korean. Linux may not, so there a package brings them.
-    if package := find_spec(_FONT_PACKAGE):
-        folders += package.submodule_search_locations or []
     files = [file for folder in folders for file in Path(folder).rglob("*.[oOtT][tT][fFcC]")]
     # A Mac's font of last resort has a box for every letter.
     files = [file for file in files if file.stem != "LastResort"]

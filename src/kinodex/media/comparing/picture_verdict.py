@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
@@ -15,7 +16,9 @@ from kinodex.media.comparing.spans import Spans
 
 # Encoders round a size to even, which bends a small picture's shape by up to this much.
 _SAME_SHAPE = 1.03
-# Grey levels between signatures, beyond which two pictures have nothing to do with each other.
+# Grey levels by which signatures may differ, beyond twice the usual. Lower would flag the frames after a hard cut.
+_UNMATCHED_LEVELS = 5.0
+# The same, beyond which two pictures have nothing to do with each other.
 _OTHER_PICTURE_LEVELS = 25.0
 # Times the limit. A mark this plain is named although it also shifts the colours' mean.
 _PLAIN_MARK = 2.0
@@ -35,10 +38,12 @@ def judge_picture(
     leading = measured.logs[measured.leader]
     following = measured.logs[1 - measured.leader]
     edits = measured.edits
-    unmatched = timing.unmatched(leading, shared)
-    if not unmatched and not timing.has_more_frames(following, leading, shared):
-        unmatched = timing.unmatched(following, shared)
-    replaced = timing.unmatched(leading, shared, _OTHER_PICTURE_LEVELS)
+    # The frames that a higher rate adds have no like in the other file, and are no edit.
+    logs = [leading] if timing.has_more_frames(following, leading, shared) else [leading, following]
+    unmatched, replaced = (
+        max((timing.unmatched(log, shared, levels) for log in logs), key=attrgetter("seconds"))
+        for levels in (_UNMATCHED_LEVELS, _OTHER_PICTURE_LEVELS)
+    )
     graded = Spans.of(np.unique(edits.graded), CLOSE_LOOK_SECONDS)
     marked = Spans.of(np.unique(edits.marked), CLOSE_LOOK_SECONDS)
     lags = timing.lags_by_second(measured)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from av.sidedata.sidedata import Type as SideData
 from av.video.frame import VideoFrame
-from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from kinodex.arrays import Pixels
@@ -186,7 +185,6 @@ def shared_size(sizes: tuple[Size, Size]) -> Size:
     return min(sizes[0][0], sizes[1][0]), min(sizes[0][1], sizes[1][1])
 
 
-def _array(plane: VideoPlane) -> Pixels:
-    return np.ndarray(
-        (plane.height, plane.width), np.uint8, np.frombuffer(plane, np.uint8), strides=(abs(plane.line_size), 1)
-    )
+def _array(plane: Any) -> Pixels:
+    """A frame's plane, without a copy."""
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(abs(plane.line_size), 1))

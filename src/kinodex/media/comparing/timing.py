@@ -8,8 +8,7 @@ from kinodex.media.comparing.spans import Spans
 
 # A frame's partner fixes the offset if some other frame nearby is this many times as unlike it.
 _DECISIVE = 6.0
-# Grey levels by which signatures may differ, beyond twice the usual. Lower would flag the frames after a hard cut.
-_UNMATCHED_LEVELS = 5.0
+# The usual distance between signatures counts up to this many grey levels. Past that it is an edit itself.
 _MOST_USUAL_LEVELS = 4.0
 # Rates such as 29.97 and 30 count as one.
 SAME_RATE = 1.04
@@ -32,7 +31,7 @@ def lags_by_second(measured: Measurements) -> NDArray[np.float64]:
     return np.array([np.median(group) for group in groups if len(group) > least])
 
 
-def unmatched(log: FrameLog, shared: tuple[float, float], least_levels: float = _UNMATCHED_LEVELS) -> Spans:
+def unmatched(log: FrameLog, shared: tuple[float, float], least_levels: float) -> Spans:
     seconds = log.column("seconds")
     inside = (seconds >= shared[0]) & (seconds <= shared[1])
     if not inside.any():
