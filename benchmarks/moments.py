@@ -4,11 +4,14 @@ The folder holds `videos/` and `truth.jsonl`, whose lines have `query`, `video`,
 """
 
 import argparse
+import random
 import tempfile
 from pathlib import Path
 
+import av
 from harness import baseline_seconds, first_hits, index_figures, percent, read_lines, report
 
+from kinodex import Library
 from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
 
@@ -17,6 +20,21 @@ def overlap(hit: dict, truth: dict) -> float:
     shared = min(hit["end"], truth["end"]) - max(hit["start"], truth["start"])
     either = max(hit["end"], truth["end"]) - min(hit["start"], truth["start"])
     return max(shared, 0) / either if Path(hit["path"]).name == truth["video"] else 0.0
+
+
+def still_figures(library: Library, videos: Path, truth: list[dict]) -> dict:
+    """A random frame of each clip is the query. Its hit may stray a quarter of a second past the clip's ends."""
+    rng = random.Random(0)
+    inside = []
+    for row in truth:
+        seconds = rng.uniform(row["start"] + 0.3, row["end"] - 0.3)
+        with av.open(videos / row["video"]) as container:
+            container.seek(int(seconds * av.time_base))
+            still = next(frame for frame in container.decode(video=0) if frame.time >= seconds).to_image()
+        hit = library.search(image=still, k=1)[0]
+        is_there = Path(hit.path).name == row["video"]
+        inside.append(is_there and row["start"] - 0.25 <= hit.start and hit.end <= row["end"] + 0.25)
+    return {"still_inside_its_clip": percent(inside)}
 
 
 def main() -> None:
@@ -39,7 +57,8 @@ def main() -> None:
             for name, rows in sets.items():
                 hits = first_hits(Path(library), [row["query"] for row in rows])
                 figures[name] = percent(overlap(hit, row) >= 0.5 for hit, row in zip(hits, rows, strict=True))
-            report(**figures)
+            with Library(library) as opened:
+                report(**figures, **still_figures(opened, args.folder / "videos", truth))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,17 @@
 """Whole commands."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import partial
 
 import footage
 import pytest
+import typer
+from typer.testing import CliRunner
+
+from kinodex.cli.commands import app
 
 SPY = """
 import atexit, os, sys
@@ -22,6 +27,10 @@ atexit.register(lambda: [note(name) for name in ("torch", "transformers", "openv
 """
 
 
+def with_path(env, folder):
+    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))}
+
+
 @pytest.fixture
 def spied(tmp_path):
     """An environment like a user's rather than CI's, which notes and blocks connections in every Python process."""
@@ -29,7 +38,7 @@ def spied(tmp_path):
     log = footage.save(tmp_path / "spy" / "log", b"")
     quieting = ("CI", "TF_BUILD", "JENKINS_URL", "OPENVINO_TELEMETRY_OPTOUT", "HF_HUB_DISABLE_TELEMETRY")
     env = {name: value for name, value in os.environ.items() if name not in quieting}
-    return env | {"PYTHONPATH": str(tmp_path / "spy"), "SPY_LOG": str(log)}, log
+    return with_path(env, tmp_path / "spy") | {"SPY_LOG": str(log)}, log
 
 
 def test_one_command_indexes_and_searches_with_no_connection_and_no_torch(cli, tmp_path, videos, real_model, spied):
@@ -58,7 +67,7 @@ def test_exporting_opens_no_connection(cli, tmp_path, videos, tiny_model, spied)
 
 def test_without_torch_the_main_jobs_run_and_the_rest_name_their_extra(cli, tmp_path, videos, tiny_model):
     footage.save(tmp_path / "site" / "sitecustomize.py", b"import sys; sys.modules['torch'] = None")
-    env = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "KINODEX_CACHE": str(tmp_path / "cache")}
+    env = with_path(os.environ, tmp_path / "site") | {"KINODEX_CACHE": str(tmp_path / "cache")}
     run = partial(cli, tmp_path / "library", env=env)
     assert run("index", videos, "--model", tiny_model(), "--json").lines[0]["indexed"] == 3
     assert len(run("search", "a cat", "-k", 2, "--json").lines) == 2
@@ -86,6 +95,11 @@ with kinodex.Library("footage.kinodex") as library:
     [
         (["index", "/no/such/folder"], "does not exist"),
         (["search", "a cat", "/no/such/folder"], "does not exist"),
+        (["search", "a", "red", "car"], 'kinodex search "a red car"'),
+        (["search", "a cat", "--all", "-k", 3], "not both"),
+        (["search", "a cat", "--force"], "Add --export"),
+        (["label", footage.BUNNY], "--labels FILE"),
+        (["label", footage.BUNNY, "--manifest", "all.xlsx"], ".csv or .jsonl"),
         (["search", " "], "query is empty"),
         (["search", "a cat"], "kinodex index FOLDER"),
         (["search", "--image", "/no/such.jpg"], "not a file"),
@@ -104,8 +118,41 @@ def test_a_query_file_as_windows_saves_it(cli, indexed, videos, tmp_path):
     queries = footage.save(tmp_path / "q.txt", "\ufeffa cat\r\n\r\n  une fusée \r\n".encode())
     hits = cli(indexed.folder, "search", "--queries", queries, videos, "-k", 1, "--json").lines
     assert [(hit["query"], hit["start"]) for hit in hits] == [("a cat", 0), ("une fusée", 3)]
-    footage.save(queries, "a cat".encode("utf-16"))
-    assert "Save it as UTF-8" in cli(indexed.folder, "search", "--queries", queries).stderr
+    footage.save(queries, 'a cat\n"never said"'.encode("utf-16"))
+    done = cli(indexed.folder, "search", "--queries", queries, "-k", 1, "--json")
+    assert [hit["query"] for hit in done.lines] == ["a cat"]
+    assert done.stderr.startswith('"never said": The quoted words')
+
+
+def test_all_gives_a_count_and_marks_and_order_have_options(cli, indexed, tmp_path):
+    done = cli(indexed.folder, "search", "a cat", "--all", "--json")
+    assert (len(done.lines), done.stderr) == (1, "1 match in 1 video.\n")
+    cat = done.lines[0]["thumbnail_id"]
+    assert f"id {cat})" not in cli(indexed.folder, "search", "a cat", "--wrong", cat).stdout
+    assert f"id {cat})" in cli(indexed.folder, "search", "--like", cat, "-k", 1).stdout
+    target = footage.save(tmp_path / "cut.otio", b"old")
+    export = ["--export", target, "--force", "--alternatives"]
+    hit = cli(indexed.folder, "search", "eine Rakete", "--then", "Kaffee", "-k", 2, *export, "--json").lines[0]
+    assert (hit["start"], hit["end"]) == (3, 9)
+    assert target.read_text().count('"kind": "Video"') == 2
+
+
+def test_help_is_plain():
+    for name in ["", *typer.main.get_command(app).commands]:
+        done = CliRunner().invoke(app, [*name.split(), "-h"])
+        assert done.exit_code == 0
+        assert not re.search(r"<(bool|str|list)", done.output)
+        assert "Example: kinodex" in done.output or name not in ("", "search", "describe", "label")
+
+
+def test_an_interruption_during_start_up_prints_nothing(cli, tmp_path):
+    hook = """
+import signal, sys
+sys.addaudithook(lambda event, facts: event == "import" and facts[0] == "numpy" and signal.raise_signal(signal.SIGINT))
+"""
+    footage.save(tmp_path / "sitecustomize.py", hook.encode())
+    done = cli(tmp_path / "library", "status", env=with_path(os.environ, tmp_path))
+    assert (done.returncode, done.stderr) == (130, "")
 
 
 def test_the_terminal_says_when_nothing_matches(cli, indexed):

@@ -126,3 +126,16 @@ def test_signatures_survive_packing():
     seconds, unpacked = signatures.unpack(packed)
     assert seconds == pytest.approx(np.arange(5) / 5 + 86400, abs=1e-3)
     assert np.array_equal(unpacked, frames[..., 0])
+
+
+def test_a_long_take_is_sampled_where_something_small_moves(tmp_path):
+    room = np.asarray(footage.picture("china", (320, 240)))
+    frames = [room.copy() for _ in range(280)]
+    for number, frame in enumerate(frames[140:]):
+        frame[150:180, 2 * number : 2 * number + 20] = 255
+    path = footage.write(tmp_path / "take.mp4", frames)
+    times = [sample.time_seconds for sample in sampled(path)[0]]
+    assert sum(time < 14 for time in times) == 1
+    assert sum(time >= 14 for time in times) >= 3
+    no_takes = replace(EFFORTS["balanced"], take_sample_seconds=float("inf"))
+    assert len(next(sample_video(Job(str(path), no_takes, job_for(path).framing))).samples) == 1

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from kinodex import KinodexError, Library
+from kinodex.media.types import Cue
 from kinodex.methods.whitening import Sharpening
 
 
@@ -73,10 +74,12 @@ def test_by_picture_and_by_clip(indexed, tmp_path):
     assert where(indexed.search(clip=footage.video(tmp_path / "q.mp4", [("coffee", 2)]))[0]) == ("three.mp4", 6, 9)
 
 
-def test_without_pushes_down_what_it_names(indexed):
+def test_without_leaves_out_what_it_names(indexed):
     animals = {("three.mp4", 0, 3): "a cat", ("bunny.mp4", 0, 5): "a cartoon"}
     for place, name in animals.items():
-        assert {where(indexed.search("an animal", without=name)[0])} == set(animals) - {place}
+        for hits in indexed.search("an animal", without=name), indexed.search(f"an animal without {name}"):
+            assert {where(hits[0])} == set(animals) - {place}
+            assert place not in map(where, hits)
 
 
 @pytest.mark.parametrize(
@@ -101,16 +104,16 @@ def test_a_folder_filter_is_not_a_prefix_of_names(library, tmp_path):
     assert {where(hit)[0] for hit in library.search("anything", tmp_path / "trip")} == {"a.mp4"}
 
 
-def test_a_long_shot_is_one_hit_and_look_alikes_do_not_crowd(tmp_path, real_model):
+def test_a_long_still_shot_is_one_hit_and_a_retagged_file_is_folded(tmp_path, real_model):
     footage.video(tmp_path / "v" / "long.mp4", [("chelsea", 70), ("rocket", 3), ("chelsea", 5), ("coffee", 3)], drift=0)
     data = (tmp_path / "v" / "long.mp4").read_bytes()
     footage.save(tmp_path / "v" / "retagged.mp4", data.replace(b"Lavf", b"Lavg"))
     with Library(tmp_path / "library") as library:
         library.index(tmp_path / "v")
-        spans = [where(hit)[1:] for hit in library.search("a cat", k=3)]
-        assert spans[0] in [(0, 70), (73, 78)]
-        assert sorted(spans[1:]) == [(70, 73), (78, 81)]
-        assert len(library.search("a cat", by="video")) == 2
+        hits = library.search("a cat")
+        assert sorted(where(hit)[1:] for hit in hits[:2]) == [(0, 70), (73, 78)]
+        assert sorted(where(hit)[1:] for hit in hits[2:]) == [(70, 73), (78, 81)]
+        assert [len(hit.also_in) for hit in hits + library.search("a cat", by="video")] == [1] * 5
 
 
 def test_the_order_of_indexing_does_not_show_in_results(tmp_path, tiny_model):
@@ -138,7 +141,25 @@ def test_an_offline_video_is_searchable_with_its_thumbnail(tmp_path, real_model)
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"text": " \n"}, "empty"), ({}, "empty"), ({"text": "a" * 10_001}, "limit"), ({"text": "a", "k": 0}, "1 to")],
+    [
+        ({"text": " \n"}, "empty"),
+        ({}, "empty"),
+        ({"text": "a" * 10_001}, "limit"),
+        ({"text": "a", "k": 0}, "1 to"),
+        ({"text": "a", "k": "5"}, "whole number"),
+        ({"text": "a", "k": 5, "all": True}, "not both"),
+        ({"text": ["a cat", "a dog"]}, "not list"),
+        ({"text": b"a cat"}, "not bytes"),
+        ({"text": "a", "without": 3}, "not int"),
+        ({"text": "a", "paths": 5}, "not int"),
+        ({"text": "a", "since": 2024}, "not int"),
+        ({"text": "a", "then": ["b"] * 16}, "17 steps"),
+        ({"text": "a", "right": 1, "wrong": [1]}, "both right and wrong"),
+        ({"text": "a", "wrong": 10**9}, "no frame"),
+        ({"image": np.zeros((9, 9, 3))}, "not ndarray"),
+        ({"like": "a.mp4"}, "not a hit"),
+        ({"like": 1, "then": "a cat"}, "what comes first"),
+    ],
 )
 def test_bad_queries(indexed, arguments, message):
     with pytest.raises(KinodexError, match=message):
@@ -148,3 +169,47 @@ def test_bad_queries(indexed, arguments, message):
 def test_a_whole_video_is_shown_by_its_best_moment(indexed):
     hit = indexed.search("a cup of coffee", by="video")[0]
     assert (hit.start, hit.end) == (6, 9)
+
+
+def test_a_folder_that_was_never_indexed_says_so(indexed, tmp_path):
+    footage.video(tmp_path / "a.mp4")
+    with pytest.raises(KinodexError, match="index it first"):
+        indexed.search("a cat", tmp_path)
+
+
+def test_probability_follows_rank_and_all_gives_the_confident(indexed):
+    for text in ("a cat", "an animal", "a giraffe"):
+        hits = indexed.search(text)
+        assert [hit.probability for hit in hits] == sorted((hit.probability for hit in hits), reverse=True)
+        assert [hit.confident for hit in hits] == [hit.probability >= 0.5 for hit in hits]
+        assert indexed.search(text, all=True) == [hit for hit in hits if hit.confident]
+        assert indexed.search(text, k=1) == hits[:1]
+    assert indexed.search("a cat")[0].probability > 0.8 > 0.2 > indexed.search("a giraffe")[0].probability
+
+
+def test_marks_sharpen_a_query(indexed):
+    before = indexed.search("something colourful")
+    after = indexed.search("something colourful", right=before[3], wrong=[before[0].thumbnail_id])
+    assert where(after[0]) == where(before[3])
+    assert sorted(map(where, after)) == sorted(map(where, before[1:]))
+    assert where(indexed.search(right=before[3])[0]) == where(before[3])
+
+
+@pytest.mark.parametrize("joint", [". ", " "])
+def test_the_end_of_a_long_query_counts(indexed, joint):
+    filler = joint.join(["this was filmed some time ago by one of us on an ordinary day"] * 6)
+    endings = {"there is a cup of coffee on a saucer": (6, 9), "there is a rocket on its launch pad": (3, 6)}
+    for ending, (start, end) in endings.items():
+        hit = indexed.search(f"{filler}{joint}{ending}")[0]
+        assert where(hit)[0] == "three.mp4"
+        assert hit.start <= start < end <= hit.end
+
+
+def test_any_kind_of_text_track_is_searched_and_described(library, tmp_path):
+    path = footage.video(tmp_path / "a.mp4")
+    library.index(path)
+    tracks = library.store.text_tracks
+    with library.store.database.writing(), library.store.database.transaction():
+        tracks.append(tracks.begin(library.video(path).id, "birdsong"), [Cue(4, 5, "a wren sings twice")])
+    assert "birdsong" in library.search('"wren sings"')[0].matched
+    assert [passage.start for passage in library.describe(path, quick=True) if passage.kind == "birdsong"] == [4]

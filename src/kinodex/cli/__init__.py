@@ -1,59 +1,28 @@
 """The command line: a thin layer over `Library`."""
 
-import logging
 import sys
-from importlib.metadata import version
-from typing import Annotated
 
-import typer
-
-from kinodex.cli import copies, describe, doctor, index, research, search, serve, upkeep
-from kinodex.cli.options import Context, GlobalOptions, JsonOption, LibraryOption
-from kinodex.cli.output import say
-from kinodex.errors import KinodexError
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    search.search,
-    index.index,
-    copies.copies,
-    copies.duplicates,
-    describe.describe,
-    serve.serve,
-    research.train,
-    upkeep.status,
-    upkeep.prune,
-    upkeep.merge,
-    upkeep.export,
-    doctor.doctor,
-):
-    app.command()(command)
-app.command("eval")(research.evaluate)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"kinodex {version('kinodex')}")
-        raise typer.Exit
-
-
-@app.callback()
-def before_any_command(
-    context: Context,
-    library: LibraryOption = None,
-    as_json: JsonOption = False,
-    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
-) -> None:
-    """Search your videos by sentence, picture or clip, on your own machine."""
-    context.obj = GlobalOptions(library, as_json)
+_INTERRUPTED = 130
 
 
 def main() -> None:
-    notices = logging.getLogger("kinodex")
-    notices.setLevel(logging.INFO)
-    notices.addHandler(logging.StreamHandler())
+    # The commands are imported here, since that takes long enough for someone to press Ctrl-C.
     try:
-        app(prog_name="kinodex")
-    except KinodexError as error:
-        say(str(error), "red")
-        sys.exit(1)
+        from kinodex.cli.commands import run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except ImportError as error:
+        # A compiled module that is interrupted as it loads reports this instead.
+        if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise
+        sys.exit(_INTERRUPTED)
+
+
+def __getattr__(name: str) -> object:
+    if name != "app":
+        raise AttributeError(f"module 'kinodex.cli' has no attribute {name!r}")
+    from kinodex.cli.commands import app
+
+    return app

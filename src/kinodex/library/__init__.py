@@ -2,9 +2,10 @@
 
 from kinodex.library.comparing import Comparing
 from kinodex.library.exporting import Exporting
+from kinodex.library.labelling import Labelling
 from kinodex.library.searching import Searching
 from kinodex.library.upkeep import Upkeep
 
 
-class Library(Searching, Comparing, Exporting, Upkeep):
+class Library(Labelling, Comparing, Searching, Exporting, Upkeep):
     """A folder that holds what is known of some videos. It is made by the first `index`, and is thread-safe."""

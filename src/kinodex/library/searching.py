@@ -4,31 +4,36 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+import numpy as np
 from PIL import Image
 
 from kinodex import extras
+from kinodex.arrays import Floats
 from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.storage import PathLike, absolute
 from kinodex.library.base import Paths
 from kinodex.library.upkeep import Upkeep
 from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
+from kinodex.models.openvino.cpu import unit
 from kinodex.search import filters
 from kinodex.search.describe import Passage, RankedCaption, Step, profile, rank_captions, stored_video, timeline
 from kinodex.search.hits import Hit
-from kinodex.search.query import check_text, encode_query
+from kinodex.search.query import Query, check_text, encode_clip, encode_image, refined, text_query, unwanted_of
 from kinodex.search.searcher import Searcher
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
 from kinodex.store.videos import Scope
 
-if TYPE_CHECKING:
-    pass
-
 MAX_HITS = 10_000
+MAX_MARKS = 1000
+Texts = str | Iterable[str]
+Marks = Hit | int | Iterable[Hit | int]
 _log = logging.getLogger(__name__)
 
 
@@ -41,51 +46,73 @@ class Searching(Upkeep):
         image: PathLike | Image.Image | None = None,
         clip: PathLike | None = None,
         like: Hit | int | None = None,
-        k: int = 10,
+        k: int | None = None,
+        all: bool = False,
         by: Literal["moment", "video"] = "moment",
-        without: str | Iterable[str] = (),
+        then: Texts = (),
+        without: Texts = (),
+        right: Marks = (),
+        wrong: Marks = (),
         since: filters.When | None = None,
         until: filters.When | None = None,
         min_duration: float | str | None = None,
         max_duration: float | str | None = None,
         explain: bool = False,
     ) -> list[Hit]:
-        """The `k` moments or videos that best match a sentence, a picture, a clip, or several of them together.
+        """The moments or videos that best match a sentence, a picture, a clip, or several of them together.
 
-        `like` is a hit, or its `thumbnail_id`, to find more of. Words in quotes must be said, subtitled or in a name.
-        `paths` keeps to some files and folders, and `without` pushes down what shows something else as well.
-        Dates, both inclusive, are those of recording, or else of the file's last change. Durations are the video's.
+        There are `k` of them, or 10; with `all`, every one that is confident. `then` is what must come after `text`,
+        and `without` what hits must not show. Words in quotes must be said, subtitled or in a name.
+        `like` is a hit, or its `thumbnail_id`, to find more of. Hits marked `right` and `wrong` sharpen the query.
+        `paths` keeps to some indexed files and folders. Dates, both inclusive, are those of recording.
+        Durations are the whole video's.
         """
-        unwanted = [without] if isinstance(without, str) else list(without)
-        wanted = [] if text is None and (image, clip, like) != (None, None, None) else [text or ""]
-        for words in wanted + unwanted:
-            check_text(words)
-        if not 1 <= k <= MAX_HITS:
-            raise KinodexError(f"Cannot give {k} hits. Ask for 1 to {MAX_HITS:,}.")
+        following = checked_texts(then)
+        unwanted = checked_texts(without)
+        right_ids = _thumbnail_ids(right)
+        wrong_ids = _thumbnail_ids(wrong)
+        has_example = image is not None or clip is not None or like is not None
+        if following and text is None:
+            raise KinodexError("`then` says what comes next. Give a sentence for what comes first.")
+        if text is not None or not (has_example or right_ids):
+            check_text("" if text is None else text)
+        if set(right_ids) & set(wrong_ids):
+            raise KinodexError("A hit is marked both right and wrong. Remove one of the marks.")
         if by not in ("moment", "video"):
             raise KinodexError(f"Cannot rank by {by!r}. Choose moment or video.")
+        count = hit_count(k, all=all)
         scope = Scope(
-            tuple(self._existing([paths], or_known=True)),
-            None if since is None else filters.period(since)[0],
-            None if until is None else filters.period(until)[1],
-            None if min_duration is None else filters.seconds(min_duration),
-            None if max_duration is None else filters.seconds(max_duration),
+            folders=self._indexed(paths),
+            since=None if since is None else filters.period(since)[0],
+            before=None if until is None else filters.period(until)[1],
+            min_seconds=None if min_duration is None else filters.seconds(min_duration),
+            max_seconds=None if max_duration is None else filters.seconds(max_duration),
         )
         with self.store.database.snapshot():
-            model, index = self._searchable()
-            picture = image if image is None or isinstance(image, Image.Image) else absolute(image)
-            look = None if like is None else self.store.samples.vector(_thumbnail_id(like), index.encoder)
-            query = encode_query(
-                model, self._decoder, text, picture, None if clip is None else absolute(clip), look, unwanted
-            )
-            return Searcher(self.store, index, model).hits(query, scope, k, by_video=by == "video", explain=explain)
+            searcher = self._searcher()
+            model = searcher.model
+            background = searcher.background
+            picture = self._picture(searcher, image, clip, like)
+            marked_right = self._marked(searcher, right_ids)
+            if text is None:
+                label = clip or (None if isinstance(image, Image.Image) else image)
+                query = Query(
+                    label=absolute(label) if label else "picture",
+                    picture=picture if has_example else unit(marked_right.vector.sum(axis=0)),
+                    unwanted=unwanted_of(model, background, unwanted),
+                )
+            else:
+                query = replace(text_query(model, background, text, then=following, without=unwanted), picture=picture)
+            query = refined(query, background, marked_right, self._marked(searcher, wrong_ids))
+            return searcher.hits(query, scope, count, by_video=by == "video", explain=explain)
 
     def describe(self, path: PathLike, *, quick: bool = False) -> list[Passage]:
         """A timeline of what a video shows and says. The library is left as it is.
 
         `quick` runs no captioner and no speech model, and gives labels and whatever words are already known.
         """
-        speech, narrate = (not quick and extras.is_installed(extra) for extra in ("speech", "torch"))
+        speech = not quick and extras.is_installed("speech")
+        narrate = not quick and extras.is_installed("torch")
         if not (quick or speech):
             lacking = "Speech is left out" if narrate else "Speech is left out, and labels stand in for captions"
             _log.warning("%s. %s", lacking, extras.advice("speech"))
@@ -94,9 +121,7 @@ class Searching(Upkeep):
 
     def rank_captions(self, path: PathLike, captions: Iterable[str]) -> list[RankedCaption]:
         """Sentences or labels by how well they suit a video, best first."""
-        texts = [captions] if isinstance(captions, str) else list(captions)
-        for text in texts or [""]:
-            check_text(text)
+        texts = checked_texts(captions) or checked_texts("")
         with self._holding(path, speech=False, narrate=False) as (store, model, _, rows):
             return rank_captions(store, model, rows, texts)
 
@@ -105,37 +130,115 @@ class Searching(Upkeep):
         if text is not None:
             check_text(text)
         with self.store.database.snapshot():
-            model, index = self._searchable()
-            look = None if like is None else self.store.samples.vector(_thumbnail_id(like), index.encoder)
-            asked = text is not None or look is not None
-            query = encode_query(model, self._decoder, text, None, None, look, []) if asked else None
+            searcher = self._searcher()
+            picture = self._picture(searcher, None, None, like)
+            query = None
+            if text is not None:
+                query = replace(text_query(searcher.model, searcher.background, text), picture=picture)
+            elif picture is not None:
+                query = Query(label="picture", picture=picture)
             return profile(self.store, self.video(video_id).id, query)
 
     def thumbnail(self, hit: Hit | int) -> bytes:
         """A square JPEG of a hit's best frame, or of a `thumbnail_id`. It needs no access to the video."""
         return self.store.samples.thumbnail(_thumbnail_id(hit)).jpeg
 
+    def _searcher(self) -> Searcher:
+        model, index = self._searchable()
+        return Searcher(store=self.store, index=index, model=model)
+
+    def _indexed(self, paths: Paths) -> tuple[str, ...]:
+        """Absolute paths, of which the library knows something."""
+        is_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+        given = [_checked_path(path) for path in (paths if is_several else [paths])]  # type: ignore[union-attr]
+        folders = self._existing(given, or_known=True)
+        unknown = [folder for folder in folders if not self.store.files.any_below(folder)]
+        if unknown and len(unknown) == len(folders):
+            raise KinodexError(f"No video in {unknown[0]} is indexed. If it holds some, index it first.")
+        if unknown:
+            _log.warning("No video in %r is indexed, so it is not searched.", unknown[0])
+        return tuple(folders)
+
+    def _picture(
+        self, searcher: Searcher, image: PathLike | Image.Image | None, clip: PathLike | None, like: Hit | int | None
+    ) -> Floats | None:
+        vectors = []
+        if like is not None:
+            vectors.append(self.store.samples.vector(_thumbnail_id(like), searcher.index.encoder))
+        if image is not None:
+            shown = image if isinstance(image, Image.Image) else absolute(_checked_path(image))
+            vectors.append(encode_image(searcher.model, shown))
+        if clip is not None:
+            vectors.append(encode_clip(searcher.model, self._decoder, absolute(_checked_path(clip))))
+        return unit(np.sum(vectors, axis=0)) if vectors else None
+
+    def _marked(self, searcher: Searcher, sample_ids: list[int]) -> SampleRows:
+        for sample_id in sample_ids:
+            # This refuses one that is gone, or that another model made.
+            self.store.samples.vector(sample_id, searcher.index.encoder)
+        return self.store.samples.with_ids(np.array(sample_ids, np.int64))
+
     @contextmanager
     def _holding(
         self, path: PathLike, *, speech: bool, narrate: bool
     ) -> Iterator[tuple[Store, Model, int, SampleRows]]:
         """A store that holds the video with the words wanted: ours if it does, and otherwise one made for it."""
-        (file,) = self._existing([path], or_known=True)
+        (file,) = self._existing([_checked_path(path)], or_known=True)
         if os.path.isdir(file):
             raise KinodexError(f"{path} is a folder. Name one video.")
         wanted = {kind for kind, asked in (("speech", speech), ("narration", narrate)) if asked}
         with self.store.database.snapshot():
-            if held := stored_video(self.store, file, wanted):
+            held = stored_video(self.store, file, wanted)
+            if held:
                 yield self.store, self._searchable()[0], *held
                 return
         name = self.model_name or DEFAULT_MODEL
+        model = self._load_model(name)
         with TemporaryDirectory() as folder, Searching(folder) as scratch:
-            scratch._model = model = self._load_model(name)
+            scratch._model = model
             problems = scratch.index(file, model=name, speech=speech, narrate=narrate).problems
-            if not (held := stored_video(scratch.store, file, set())):
+            held = stored_video(scratch.store, file, set())
+            if not held:
                 raise UnreadableError(f"Cannot read {path}: {problems[0].reason}.")
             yield scratch.store, model, *held
 
 
-def _thumbnail_id(hit: Hit | int) -> int:
-    return hit if isinstance(hit, int) else hit.thumbnail_id
+def hit_count(k: int | None, *, all: bool) -> int | None:
+    """How many hits are asked for. None stands for all that are confident."""
+    if all and k is not None:
+        raise KinodexError("Ask for a number of hits or for all of them, not both.")
+    if k is None:
+        return None if all else 10
+    if not isinstance(k, Integral) or not 1 <= k <= MAX_HITS:
+        raise KinodexError(f"Cannot give {k!r} hits. Ask for a whole number from 1 to {MAX_HITS:,}.")
+    return int(k)
+
+
+def checked_texts(texts: Texts | None) -> list[str]:
+    if texts is None:
+        return []
+    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]
+    for text in listed:
+        check_text(text)
+    return listed
+
+
+def _checked_path(path: object) -> PathLike:
+    if not isinstance(path, str | os.PathLike):
+        raise KinodexError(f"A path is a string or a Path, not {type(path).__name__}.")
+    return path
+
+
+def _thumbnail_ids(marks: Marks) -> list[int]:
+    listed = list(marks) if isinstance(marks, Iterable) and not isinstance(marks, str) else [marks]
+    if len(listed) > MAX_MARKS:
+        raise KinodexError(f"{len(listed):,} hits are marked, and the limit is {MAX_MARKS:,}. A few are enough.")
+    return list(dict.fromkeys(map(_thumbnail_id, listed)))
+
+
+def _thumbnail_id(hit: object) -> int:
+    if isinstance(hit, Hit):
+        return hit.thumbnail_id
+    if not isinstance(hit, Integral) or not 0 <= int(hit) < 2**63:
+        raise KinodexError(f"{hit!r:.60} is not a hit. Give a Hit or its thumbnail_id.")
+    return int(hit)

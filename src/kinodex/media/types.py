@@ -19,6 +19,10 @@ MAX_DURATION_SECONDS = 7 * 24 * 3600
 SIGNATURE_SIDE = 16
 GREY_SIDE = 128
 SOUND_RATE = 16_000
+LONG_SHOT_SECONDS = 12.5
+"""A shorter shot between two cuts is one moment. A longer one may hold several."""
+SHORTEST_TAKE_SECONDS = 5.5
+"""The same for a whole video without a cut, which no editor has trimmed."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ class Effort:
     """The picture change, in grey levels times seconds, that one more sample must explain."""
     shortest_shot_seconds: float
     """Every shot of this length or more gets a sample."""
+    take_sample_seconds: float = math.inf
+    """While something moves in a long shot, it is sampled about this often."""
+    shortest_take_seconds: float = SHORTEST_TAKE_SECONDS
+    """Footage without a cut counts as a long shot from this length on."""
 
 
 EFFORTS: dict[EffortName, Effort] = {
@@ -46,6 +54,7 @@ EFFORTS: dict[EffortName, Effort] = {
         cheap_pixels_per_second=4e6,
         sample_price=44.0,
         shortest_shot_seconds=2.9,
+        take_sample_seconds=5.0,
     ),
     "balanced": Effort(
         rank=2,
@@ -54,6 +63,7 @@ EFFORTS: dict[EffortName, Effort] = {
         cheap_pixels_per_second=13e6,
         sample_price=22.5,
         shortest_shot_seconds=1.4,
+        take_sample_seconds=2.5,
     ),
     "thorough": Effort(
         rank=3,
@@ -62,6 +72,7 @@ EFFORTS: dict[EffortName, Effort] = {
         cheap_pixels_per_second=math.inf,
         sample_price=7.5,
         shortest_shot_seconds=0.45,
+        take_sample_seconds=1.25,
     ),
 }
 

@@ -4,53 +4,94 @@ Their scores share no scale, so words are placed by rule. A whole phrase goes fi
 after the pictures that are confident and before the rest, so that talk of a dog never hides a dog.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from kinodex.search.confidence import CONFIDENT
 from kinodex.search.moments import ScoredSpan
 
 _STEP = 0.005
+_PHRASE_PROBABILITY = 0.99
 
 
-@dataclass
+@dataclass(eq=False)
 class Found:
-    moment: ScoredSpan
-    confident: bool
+    span: ScoredSpan
+    probability: float
     matched: list[str]
     words: str | None = None
     share: float = 0.0
     is_phrase: bool = False
 
+    @property
+    def confident(self) -> bool:
+        return self.probability >= CONFIDENT
 
-def blend(seen: Sequence[Found], read: Sequence[Found], *, by_video: bool) -> list[Found]:
+
+def blend(
+    seen: Sequence[Found],
+    read: Sequence[Found],
+    same_footage: Callable[[ScoredSpan, ScoredSpan], bool],
+    *,
+    by_video: bool,
+) -> list[Found]:
     """`seen` are the picture's hits, best first. Each of `read` has the score of the picture at its place."""
-    ranked = list(seen)
-    top = max((found.moment.score for found in [*seen, *read]), default=0.0)
-    first_weak = next((found.moment.score for found in seen if not found.confident), None)
-    for found in sorted(read, key=lambda found: (-found.is_phrase, -found.share, -found.moment.score)):
-        same = [other for other in ranked if _coincide(found, other, by_video=by_video)]
-        if told := next((other for other in same if other.words), None):
-            told.matched += [source for source in found.matched if source not in told.matched]
+    by_pass: dict[int, list[Found]] = defaultdict(list)
+    by_words: dict[str | None, list[Found]] = defaultdict(list)
+    for found in seen:
+        for pass_id in (found.span.pass_id, *found.span.same_in):
+            by_pass[pass_id].append(found)
+    ranked = dict.fromkeys(seen)
+    top = max((found.span.score for found in [*seen, *read]), default=0.0)
+    for found in sorted(read, key=lambda found: (-found.is_phrase, -found.share, -found.span.score)):
+        span = found.span
+        same = [
+            other for other in by_pass[span.pass_id] if other in ranked and (by_video or _overlap(span, other.span))
+        ]
+        if "name" not in found.matched:
+            twins = [o for o in by_words[found.words] if _overlap(span, o.span) and same_footage(o.span, span)]
+            same += twins
+            for twin in twins:
+                twin.span.same_in.add(span.pass_id)
+        told = next((other for other in same if other.words), None)
+        if told:
+            told.matched += [kind for kind in found.matched if kind not in told.matched]
             continue
-        ranked = [other for other in ranked if not any(other is each for each in same)]
-        shown = next((other for other in same if other.confident), None)
-        own = (shown or found).moment.score
-        if found.is_phrase:
-            floor, room = top + 3 * _STEP, _STEP
-        else:
-            floor = own if first_weak is None else max(first_weak, own)
-            above = [other.moment.score - floor for other in seen if other.moment.score > floor and not shown]
-            room = min([_STEP, *(gap / 2 for gap in above)])
-        # Among equals the picture decides.
-        score = floor + room * (found.share + (own - top) / 10)
-        moment = found.moment if found.is_phrase or shown is None else shown.moment
-        matched: list[str] = ["picture", *found.matched] if shown or found.confident else found.matched
-        ranked.append(replace(found, moment=replace(moment, score=score), confident=True, matched=matched))
-    return sorted(ranked, key=lambda found: -found.moment.score)
+        for other in same:
+            del ranked[other]
+        placed = _placed(found, same, seen, top)
+        ranked[placed] = None
+        by_words[found.words].append(placed)
+        for pass_id in (placed.span.pass_id, *placed.span.same_in):
+            by_pass[pass_id].append(placed)
+    return sorted(ranked, key=lambda found: -found.span.score)
 
 
-def _coincide(one: Found, other: Found, *, by_video: bool) -> bool:
-    a, b = one.moment, other.moment
-    return a.pass_id == b.pass_id and (
-        by_video or (a.start_seconds < b.end_seconds and b.start_seconds < a.end_seconds)
+def _placed(found: Found, same: list[Found], seen: Sequence[Found], top: float) -> Found:
+    """A match of words, with the score and probability that put it in its place. It replaces the `same` hits."""
+    shown = next((other for other in same if other.confident), None)
+    own = (shown or found).span.score
+    if found.is_phrase:
+        floor = top + 3 * _STEP
+        room = _STEP
+        probability = max([_PHRASE_PROBABILITY, *(other.probability for other in seen[:1])])
+    else:
+        floor = max(own, next((other.span.score for other in seen if not other.confident), own))
+        above = [other.span.score - floor for other in seen if other.span.score > floor and not shown]
+        room = min([_STEP, *(gap / 2 for gap in above)])
+        probability = max(CONFIDENT, (shown or found).probability)
+    # Among equals the picture decides.
+    score = floor + room * (found.share + (own - top) / 10)
+    span = found.span if found.is_phrase or shown is None else shown.span
+    same_in = span.same_in.union(*({other.span.pass_id, *other.span.same_in} for other in same))
+    return replace(
+        found,
+        span=replace(span, score=score, same_in=same_in - {span.pass_id}),
+        probability=probability,
+        matched=["picture", *found.matched] if shown or found.confident else found.matched,
     )
+
+
+def _overlap(one: ScoredSpan, other: ScoredSpan) -> bool:
+    return one.start_seconds < other.end_seconds and other.start_seconds < one.end_seconds

@@ -1,37 +1,109 @@
-"""Whether a hit shows what was asked for, or is only the best of a bad lot."""
+"""How probable it is that a hit shows what was asked for.
 
+Scores differ from query to query, so each query gets an even score, at which a hit is as likely right as wrong. For
+words, it lies about halfway from the score of unrelated footage to that of the best hit. Since there is always a best
+hit, that is multiplied by the probability that the library holds any match. Within a query, probability follows score.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Self
+
+import numpy as np
 
 from kinodex.arrays import Floats
-from kinodex.models.model import Model
-from kinodex.search.query import Query
+from kinodex.models.model import Model, Sentence
+from kinodex.search.background import Background
+from kinodex.search.moments import ScoredSpan
+from kinodex.search.query import PICTURE_SCALE, Query
+from kinodex.search.words import content_terms
 
-_SAME_SUBJECT = 0.75
+CONFIDENT = 0.5
+LEADERS = 5
+"""How many of the best hits a calibration rests on."""
+_BEST_SHARE = 0.45
+# These are in standard deviations of the model's cosines between unrelated pictures and sentences.
+# A word names a broad kind and scores low even where it is true. A sentence scores high where only part of it is.
+_MARGINS_BY_WORDS = {1: 0.4, 2: 0.68, 3: 0.68, 6: 1.1}
+_SOFTNESS = 0.28
+_PRESENCE_BASE = 0.33
+_PRESENCE_PER_LUCK = 0.55
+_PRESENCE_FOR_SENTENCE = 0.55
+_RIVAL_MARGIN = 0.53
+_PRESENCE_SOFTNESS = 0.15
 _FALSE_ALARMS = 0.1
 _LEAST_SAMPLES = 50
-# In standard deviations of the model's cosines between unrelated pictures and sentences.
-_BASE, _PER_DEVIATION, _SENTENCE_EXTRA, _RIVAL_MARGIN = 0.58, 0.55, 0.55, 0.28
-_SENTENCE_TOKENS = 7
+# From the name of a kind, which many clips fit, to a sentence, which many fit in part.
+_NAME_TOKENS = 5
+_SENTENCE_TOKENS = 9
+# For a picture the even cosine is this, plus a share of that of unrelated footage.
+_PICTURE_BASE = 0.51
+_PICTURE_BACKGROUND_SHARE = 0.5
+_PICTURE_SOFTNESS = 0.02
 
 
-class Judge:
-    """Judges the hits of one query among `samples` candidates."""
+@dataclass(frozen=True)
+class Calibration:
+    even_score: float
+    softness: float
+    presence: float
 
-    def __init__(self, model: Model, query: Query, samples: int) -> None:
-        self._model, self._query = model, query
-        # The best of more samples is better by luck alone, as the largest of that many normal draws is.
-        luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(samples, _LEAST_SAMPLES))
-        # A sentence scores higher than a word, whether it is true or only partly so.
-        wordiness = min(max(len(query.sentence.tokens) - 3, 0) / (_SENTENCE_TOKENS - 3), 1) if query.sentence else 0
-        deviations = _BASE + _PER_DEVIATION * luck + _SENTENCE_EXTRA * wordiness
-        self._least_cosine = model.card.chance_cosine + model.card.chance_spread * deviations
+    @classmethod
+    def of(
+        cls, model: Model, background: Background, query: Query, leaders: Sequence[ScoredSpan], samples: int
+    ) -> Self:
+        """From the best few hits, best first, among so many `samples`."""
+        even_score = 0.0
+        softness = 0.0
+        presence = 1.0
+        best_score = leaders[0].score
+        if query.picture is not None:
+            even_cosine = _PICTURE_BASE + _PICTURE_BACKGROUND_SHARE * background.picture_level(query.picture)
+            even_score += PICTURE_SCALE * even_cosine
+            softness += PICTURE_SCALE * _PICTURE_SOFTNESS
+            best_score -= PICTURE_SCALE * float(leaders[0].vector @ query.picture)
+        if query.sentence and query.words is not None:
+            parts = query.steps.sentences if query.steps else [query.sentence]
+            margin = float(np.mean([_margin(part) for part in parts]))
+            spread = model.card.chance_spread
+            level = background.sentence_level(query.words if query.feedback is None else query.words + query.feedback)
+            even_score += level + _BEST_SHARE * (best_score - level) + spread * margin
+            softness += spread * _SOFTNESS
+            if query.steps and query.steps.is_explicit:
+                presence = max(
+                    min(_presence(model, part, span.rows.vector, samples) for part in parts) for span in leaders
+                )
+            elif not query.right:
+                frames = np.array([span.vector for span in leaders])
+                presence = max(_presence(model, part, frames, samples) for part in parts)
+        return cls(even_score=even_score, softness=softness, presence=presence)
 
-    def is_confident(self, frame: Floats) -> bool:
-        sentence, look = self._query.sentence, self._query.look
-        if look is not None and frame @ look < _SAME_SUBJECT:
-            return False
-        if sentence is None:
-            return True
-        # A zebra is a fair match for "giraffe", and a large library has one. But "zebra" suits it better.
-        rival = (self._model.things @ frame).max() - _RIVAL_MARGIN * self._model.card.chance_spread
-        return bool(frame @ sentence.vector >= max(self._least_cosine, rival))
+    def probability(self, score: float) -> float:
+        return self.presence * logistic((score - self.even_score) / self.softness)
+
+
+def _presence(model: Model, sentence: Sentence, frames: Floats, samples: int) -> float:
+    spread = model.card.chance_spread
+    # The best of more samples is better by luck alone, as the largest of that many normal draws is.
+    luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(samples, _LEAST_SAMPLES))
+    deviations = _PRESENCE_BASE + _PRESENCE_PER_LUCK * luck + _PRESENCE_FOR_SENTENCE * _wordiness(sentence)
+    # A zebra is a fair match for "giraffe", and a large library has one. But "zebra" suits it better.
+    rivals = (frames @ model.things.T).max(axis=1) - _RIVAL_MARGIN * spread
+    bars = np.maximum(model.card.chance_cosine + spread * deviations, rivals)
+    return logistic(float((frames @ sentence.vector - bars).max()) / (spread * _PRESENCE_SOFTNESS))
+
+
+def _margin(sentence: Sentence) -> float:
+    # Scripts without spaces have a term for each character, and fewer tokens.
+    words = min(len(content_terms(sentence.text)), len(sentence.tokens) - 1)
+    return float(np.interp(words, list(_MARGINS_BY_WORDS), list(_MARGINS_BY_WORDS.values())))
+
+
+def _wordiness(sentence: Sentence) -> float:
+    return float(np.interp(len(sentence.tokens), (_NAME_TOKENS, _SENTENCE_TOKENS), (0, 1)))
+
+
+def logistic(value: float) -> float:
+    return (1 + math.tanh(value / 2)) / 2

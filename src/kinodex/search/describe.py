@@ -9,7 +9,7 @@ from kinodex.files import storage
 from kinodex.files.volumes import is_current
 from kinodex.indexing.narration import scene_spans
 from kinodex.models.model import Model
-from kinodex.search.query import Query
+from kinodex.search.query import Query, is_whole, whole_sentence
 from kinodex.search.whole import rank_sentences
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
@@ -57,12 +57,20 @@ def stored_video(store: Store, path: str, wanted: set[str]) -> tuple[int, Sample
 
 
 def profile(store: Store, video_id: int, query: Query | None) -> list[Step]:
-    if (done := store.videos.pass_over(video_id, store.encoder)) is None:
+    done = store.videos.pass_over(video_id, store.encoder)
+    if done is None:
         return []
     rows = store.samples.of_pass(done.id)
-    scores = rows.vector @ query.direction - query.penalties(rows) if query and len(rows) else np.zeros(len(rows))
-    columns = rows.start_seconds.round(3), rows.end_seconds.round(3), rows.id, scores.astype(float).round(4)
-    return list(map(Step, *(column.tolist() for column in columns)))
+    scores = query.scores(rows) if query and len(rows) else np.zeros(len(rows))
+    return [
+        Step(
+            start=round(float(rows.start_seconds[at]), 3),
+            end=round(float(rows.end_seconds[at]), 3),
+            thumbnail_id=int(rows.id[at]),
+            score=round(float(scores[at]), 4),
+        )
+        for at in range(len(rows))
+    ]
 
 
 def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> list[Passage]:
@@ -72,23 +80,36 @@ def timeline(store: Store, model: Model, video_id: int, rows: SampleRows) -> lis
         labels = [model.thing_names[at] for at in np.argsort(-model.things @ rows.vector[typical])[:_LABELS]]
         sample_id = int(rows.id[typical])
         text = captions[sample_id].text if sample_id in captions else ", ".join(labels)
-        start, end = round(float(rows.start_seconds[first]), 3), round(float(rows.end_seconds[stop - 1]), 3)
+        start = round(float(rows.start_seconds[first]), 3)
+        end = round(float(rows.end_seconds[stop - 1]), 3)
         if passages and (passages[-1].text, passages[-1].end) == (text, start):
             start = passages.pop().start
-        passages.append(Passage(start, end, "picture", text, labels, sample_id))
+        passages.append(Passage(start=start, end=end, kind="picture", text=text, labels=labels, thumbnail_id=sample_id))
     for track in store.text_tracks.of_video(video_id):
         if track.kind not in ("name", "narration"):
             for cue in store.text_tracks.cues(track.id):
                 passages.append(
-                    Passage(round(cue.start_seconds, 3), round(cue.end_seconds, 3), track.kind, cue.text, [], None)
+                    Passage(
+                        start=round(cue.start_seconds, 3),
+                        end=round(cue.end_seconds, 3),
+                        kind=track.kind,
+                        text=cue.text,
+                        labels=[],
+                        thumbnail_id=None,
+                    )
                 )
     return sorted(passages, key=lambda passage: passage.start)
 
 
 def rank_captions(store: Store, model: Model, rows: SampleRows, captions: Sequence[str]) -> list[RankedCaption]:
-    sentences = model.encode_sentences(captions)
+    sentences = [
+        sentence if is_whole(model, sentence) else whole_sentence(model, sentence.text)
+        for sentence in model.encode_sentences(captions)
+    ]
     scores, best = rank_sentences(store, model, rows, sentences, model.directions(sentences))
     return [
-        RankedCaption(captions[at], round(float(scores[at]), 5), round(float(rows.time_seconds[best[at]]), 3))
+        RankedCaption(
+            caption=captions[at], score=round(float(scores[at]), 5), time=round(float(rows.time_seconds[best[at]]), 3)
+        )
         for at in np.argsort(-scores, kind="stable")
     ]

@@ -1,4 +1,4 @@
-"""Which frames, captions, words and concepts carried a hit."""
+"""Which frames, captions, words and concepts made a hit match."""
 
 from functools import cached_property
 
@@ -9,47 +9,67 @@ from kinodex.methods.scoring import TEMPERATURE
 from kinodex.models.model import Model
 from kinodex.search.hits import Explanation, FrameShare, TermShare
 from kinodex.search.moments import ScoredSpan
-from kinodex.search.query import Query
+from kinodex.search.query import Query, whole_sentence
 from kinodex.search.rescoring import window_of
 from kinodex.store import Store
+from kinodex.store.samples import SampleRows
 
-_MOST_WORDS, _MOST_CONCEPTS = 24, 5
+_MOST_WORDS = 24
+_MOST_CONCEPTS = 5
 
 
 class Explainer:
     def __init__(self, store: Store, model: Model, query: Query) -> None:
-        self._store, self._model, self._query = store, model, query
-        self._words = query.sentence.text.split()[:_MOST_WORDS] if query.sentence else []
+        self._store = store
+        self._model = model
+        self._query = query
 
-    def __call__(self, moment: ScoredSpan) -> Explanation:
-        rows, direction = moment.rows, self._query.direction
-        cosines = rows.vector @ direction
+    def __call__(self, span: ScoredSpan) -> Explanation:
+        rows = span.rows
+        cosines = rows.vector @ self._query.direction
         weights = np.exp((cosines - cosines.max()) / TEMPERATURE)
         weights /= weights.sum()
-        captions, frames = self._store.text_tracks.captions(rows.id.tolist()), []
-        for at, sample_id in enumerate(rows.id.tolist()):
-            text, vector = captions.get(sample_id, (None, None))
-            figures = round(float(rows.time_seconds[at]), 3), round(float(weights[at]), 3), round(float(cosines[at]), 4)
-            frames.append(
-                FrameShare(*figures, sample_id, text, None if vector is None else round(float(vector @ direction), 4))
-            )
         pooled = weights @ rows.vector
-        words = list(map(TermShare, self._words, (self._word_parts @ pooled).astype(float).round(4).tolist()))
-        return Explanation(frames, words, self._concepts(moment, pooled), round(moment.rescored_by, 4))
+        return Explanation(
+            frames=self._frames(rows, cosines, weights),
+            words=[TermShare(word, round(float(part @ pooled), 4)) for word, part in self._word_parts],
+            concepts=self._concepts(rows, pooled),
+            rescored_by=round(span.rescored_by, 4),
+        )
+
+    def _frames(self, rows: SampleRows, cosines: Floats, weights: Floats) -> list[FrameShare]:
+        captions = self._store.text_tracks.captions(rows.id.tolist())
+        frames = []
+        for at, sample_id in enumerate(rows.id.tolist()):
+            caption = captions.get(sample_id)
+            frames.append(
+                FrameShare(
+                    time=round(float(rows.time_seconds[at]), 3),
+                    weight=round(float(weights[at]), 3),
+                    score=round(float(cosines[at]), 4),
+                    thumbnail_id=sample_id,
+                    caption=caption.text if caption else None,
+                    caption_score=round(float(caption.vector @ self._query.direction), 4) if caption else None,
+                )
+            )
+        return frames
 
     @cached_property
-    def _word_parts(self) -> Floats:
-        """What each word adds to the sentence's vector [words, width]."""
-        if self._query.words is None:
-            return self._model.bank[:0]
-        words = self._words
+    def _word_parts(self) -> list[tuple[str, Floats]]:
+        """What each of the first words adds to the direction of the sentence that they make."""
+        if self._query.sentence is None:
+            return []
+        words = self._query.sentence.text.split()[:_MOST_WORDS]
+        whole = self._model.sharpened(whole_sentence(self._model, " ".join(words)).vector)
         without_each = self._model.encode_texts([" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))])
-        return self._query.words - self._model.sharpened(without_each)
+        return list(zip(words, whole - self._model.sharpened(without_each), strict=True))
 
-    def _concepts(self, moment: ScoredSpan, pooled: Floats) -> list[TermShare]:
-        rescorer, sentence = self._model.rescorer, self._query.sentence
-        if rescorer and rescorer.concepts and sentence:
-            names, weights = rescorer.concepts, rescorer.shared_concepts(sentence, window_of(self._store, moment.rows))
+    def _concepts(self, rows: SampleRows, pooled: Floats) -> list[TermShare]:
+        rescorer = self._model.rescorer
+        if rescorer and rescorer.concepts and self._query.sentence:
+            names = rescorer.concepts
+            weights = rescorer.shared_concepts(self._query.sentence, window_of(self._store, rows))
         else:
-            names, weights = self._model.thing_names, self._model.things @ pooled
+            names = self._model.thing_names
+            weights = self._model.things @ pooled
         return [TermShare(names[at], round(float(weights[at]), 4)) for at in np.argsort(-weights)[:_MOST_CONCEPTS]]

@@ -1,9 +1,11 @@
 """Moments as the user sees them: in a file, ranked, judged and explained."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from kinodex.errors import NotFoundError
+from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.store import Store
 
@@ -54,9 +56,22 @@ class Hit:
     video_id: int
     thumbnail_id: int
     matched: list[str]
+    """`picture`, `name`, and the kinds of text track that matched, such as `speech` and `subtitles`."""
     words: str | None
     """The speech, subtitle or name that matched."""
     explanation: Explanation | None = None
+    probability: float = 1.0
+    """That it shows what was asked for. Unlike `score`, it compares across queries. From 0.5 it is `confident`."""
+    also_in: list[str] = field(default_factory=list)
+    """The other files that hold the same footage at the same times."""
+
+
+@dataclass(frozen=True)
+class BestFile:
+    path: str
+    online: bool
+    video_id: int
+    others: list[str]
 
 
 @dataclass(frozen=True)
@@ -77,24 +92,48 @@ class IndexedVideo:
 def indexed_video(store: Store, video: int | str, preferred: str = "") -> IndexedVideo:
     """By id or by path. Of a video's files, the `preferred` one is given if it is online."""
     records = store.files.of_video(video) if isinstance(video, int) else store.files.at(video)
-    if not (records := [record for record in records if record.video_id]):
+    records = [record for record in records if record.video_id]
+    if not records:
         raise NotFoundError(f"The library has no video {video}.")
     records.sort(key=lambda record: record.path != preferred)
     online = next(filter(is_current, records), None)
     record = online or records[0]
     facts = store.videos.get(record.video_id or 0)
-    drive = os.path.basename(record.mount) or os.path.basename(record.root)
-    paths = [each.path for each in records[:100]]
     return IndexedVideo(
-        facts.id, record.path, paths, bool(online), drive, round(facts.duration, 3), facts.width, facts.height
+        id=facts.id,
+        path=record.path,
+        paths=[each.path for each in records[:100]],
+        online=bool(online),
+        drive=os.path.basename(record.mount) or os.path.basename(record.root),
+        duration=round(facts.duration, 3),
+        width=facts.width,
+        height=facts.height,
     )
 
 
 def best_path(store: Store, volumes: Volumes, video_id: int, folders: tuple[str, ...] = ()) -> tuple[str, bool]:
     """One of a video's paths within `folders`, and whether it is online. One that is online comes first."""
-    records = store.files.of_video(video_id)
-    if folders and len(records) > 1:
-        inside = tuple(os.path.join(folder, "") for folder in folders)
-        records = [record for record in records if record.path in folders or record.path.startswith(inside)]
-    online = next((record for record in records if volumes.presence(record) == "present"), None)
+    records = _within(store.files.of_video(video_id), folders)
+    online = _first_online(records, volumes)
     return (online or records[0]).path, online is not None
+
+
+def best_file(store: Store, volumes: Volumes, video_ids: Iterable[int], folders: tuple[str, ...]) -> BestFile:
+    """Of the files within `folders` that hold these videos: online, then the most pixels, then the most bytes."""
+    videos = sorted(map(store.videos.get, video_ids), key=lambda video: (-video.width * video.height, -video.size))
+    records = [record for video in videos for record in _within(store.files.of_video(video.id), folders)]
+    online = _first_online(records, volumes)
+    best = online or records[0]
+    others = [record.path for record in records if record.path != best.path and volumes.presence(record) != "deleted"]
+    return BestFile(path=best.path, online=online is not None, video_id=best.video_id or 0, others=others)
+
+
+def _within(records: list[FileRecord], folders: tuple[str, ...]) -> list[FileRecord]:
+    if not folders or len(records) == 1:
+        return records
+    inside = tuple(os.path.join(folder, "") for folder in folders)
+    return [record for record in records if record.path in folders or record.path.startswith(inside)]
+
+
+def _first_online(records: list[FileRecord], volumes: Volumes) -> FileRecord | None:
+    return next((record for record in records if volumes.presence(record) == "present"), None)

@@ -16,10 +16,13 @@ from kinodex.store.samples import SampleRows
 
 def score_video(queries: Floats, frames: Floats, hubness: NDArray[np.floating]) -> tuple[Floats, NDArray[np.intp]]:
     """For each of [queries, width], the score of the window about its best frame, and which frame that is."""
-    cosines, penalties = queries @ frames.T, (HUBNESS_WEIGHT * hubness).astype(np.float32)
-    best, scores = (cosines - penalties).argmax(axis=1), np.zeros(len(queries), np.float32)
+    cosines = queries @ frames.T
+    penalties = (HUBNESS_WEIGHT * hubness).astype(np.float32)
+    best = (cosines - penalties).argmax(axis=1)
+    scores = np.zeros(len(queries), np.float32)
     for anchor in np.unique(best):
-        near, asking = _near(int(anchor)), best == anchor
+        near = _near(int(anchor))
+        asking = best == anchor
         everything = np.ones((1, len(frames[near])), bool)
         scores[asking] = query_weighted(
             cosines[asking, near], penalties[near], frames[near] @ frames[near].T, everything

@@ -23,21 +23,31 @@ class Windows:
     """Where each slot's sample is in `rows`."""
     real: NDArray[np.bool_]
     """False for slots beyond the ends of the video, which repeat the anchor."""
+    unwanted: NDArray[np.bool_]
     cosines: Floats
     penalties: Floats
     gram: Floats
     """The samples' cosines to one another [anchors, slots, slots]."""
+    query: Query
+
+    @property
+    def scores(self) -> Floats:
+        return self.cosines - self.penalties
+
+
+def read_around(samples: Samples, anchors: Sequence[tuple[int, int]], reach: int) -> SampleRows:
+    """Each sample within `reach` of a (pass, position) once, in order."""
+    ranges: list[tuple[int, int, int]] = []
+    for pass_id, position in sorted(anchors):
+        if ranges and ranges[-1][0] == pass_id and ranges[-1][2] >= position - reach:
+            ranges[-1] = (pass_id, ranges[-1][1], position + reach)
+        else:
+            ranges.append((pass_id, position - reach, position + reach))
+    return samples.between(ranges)
 
 
 def read_windows(samples: Samples, anchors: Sequence[tuple[int, int]], query: Query) -> Windows:
-    """`anchors` are (pass, position) pairs."""
-    ranges: list[tuple[int, int, int]] = []
-    for pass_id, position in sorted(anchors):
-        if ranges and ranges[-1][0] == pass_id and ranges[-1][2] >= position - REACH:
-            ranges[-1] = (pass_id, ranges[-1][1], position + REACH)
-        else:
-            ranges.append((pass_id, position - REACH, position + REACH))
-    rows = samples.between(ranges)
+    rows = read_around(samples, anchors, REACH)
     keys = (rows.pass_id << 32) + rows.position
     wanted = np.array([(pass_id << 32) + position for pass_id, position in anchors])[:, None]
     wanted = wanted + np.arange(-REACH, REACH + 1)
@@ -45,5 +55,13 @@ def read_windows(samples: Samples, anchors: Sequence[tuple[int, int]], query: Qu
     real = keys[at] == wanted
     at = np.where(real, at, at[:, REACH, None])
     vectors = rows.vector[at]
-    gram = vectors @ vectors.transpose(0, 2, 1)
-    return Windows(rows, at, real, (rows.vector @ query.direction)[at], query.penalties(rows)[at], gram)
+    return Windows(
+        rows=rows,
+        at=at,
+        real=real,
+        unwanted=query.unwanted.shown_in(rows)[at] if query.unwanted else np.zeros_like(real),
+        cosines=(rows.vector @ query.direction)[at],
+        penalties=query.penalties(rows)[at],
+        gram=vectors @ vectors.transpose(0, 2, 1),
+        query=query,
+    )

@@ -22,9 +22,12 @@ _COMMON = frozenset(
 _COMMON_WEIGHT = 0.3
 _LEAST_SHARE = 0.7
 # So much of so long a query, in order, is no coincidence.
-_PHRASE_SHARE, _PHRASE_WEIGHT = 0.8, 3.0
-_CANDIDATES, _QUOTED_CANDIDATES = 40, 400
-_MOST_TERMS, _SLACK = 40, 3
+_PHRASE_SHARE = 0.8
+_PHRASE_WEIGHT = 3.0
+_CANDIDATES = 40
+_QUOTED_CANDIDATES = 400
+_MOST_TERMS = 40
+_SLACK = 3
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,16 @@ class Words:
     """The words of one query. `videos` keeps to some, where None stands for all."""
 
     def __init__(self, text_tracks: TextTracks, text: str, videos: Sequence[int] | None, k: int) -> None:
-        self._text_tracks, self._videos, self._k = text_tracks, videos, k
+        self._text_tracks = text_tracks
+        self._videos = videos
+        self._k = k
         self._track = cache(text_tracks.get)
         self._stem = Stemmer.Stemmer("porter").stemWords
         self._terms = terms(text)[:_MOST_TERMS]
-        self._content = [term for term in self._terms if term not in _COMMON] or self._terms
+        self._content = content_terms(" ".join(self._terms))
+        self._stems = self._stem(self._terms)
+        self._content_stems = set(self._stem(self._content))
+        self._weights = [_COMMON_WEIGHT if term in _COMMON else 1.0 for term in self._terms]
         self.quoted = quoted_in(text)
 
     def find(self) -> tuple[list[Said], dict[int, str]]:
@@ -83,29 +91,36 @@ class Words:
             words = self._words_from(cue, len(phrase))
             for first, last in _places(phrase, [word.term for word in words]):
                 if words[first].cue == cue:
-                    yield self._said(words[first : last + 1], 1.0, True)
+                    yield self._said(words[first : last + 1], 1.0, is_phrase=True)
 
     def _alike(self) -> list[Said]:
-        wanted, weights = self._stem(self._terms), [_COMMON_WEIGHT if t in _COMMON else 1.0 for t in self._terms]
-        content, reach, found = set(self._stem(self._content)), len(wanted) + _SLACK, []
+        reach = len(self._stems) + _SLACK
         phrases = [[term] for term in self._content]
+        found = []
         for cue in self._text_tracks.spoken(phrases, max(_CANDIDATES, 4 * self._k), self._videos):
             words = self._words_from(cue, reach)
-            stems, best = self._stem([word.term for word in words]), None
-            for first in (at for at, word in enumerate(words) if word.cue == cue and stems[at] in wanted):
-                near = stems[first : first + reach]
-                if sum(
-                    weight for stem, weight in zip(wanted, weights, strict=True) if stem in near
-                ) < _LEAST_SHARE * sum(weights) and not content <= set(near):
-                    continue
-                blocks = SequenceMatcher(None, wanted, near, autojunk=False).get_matching_blocks()[:-1]
-                weight = sum(sum(weights[block.a : block.a + block.size]) for block in blocks)
-                share = max(weight / sum(weights), _LEAST_SHARE * (content <= set(near)))
-                if blocks[0].b == 0 and share >= _LEAST_SHARE and (best is None or share > best.share):
-                    is_phrase = share >= _PHRASE_SHARE and weight >= _PHRASE_WEIGHT
-                    best = self._said(words[first : first + blocks[-1].b + blocks[-1].size], share, is_phrase)
-            found += [best] if best else []
+            stems = self._stem([word.term for word in words])
+            firsts = [at for at, word in enumerate(words) if word.cue == cue and stems[at] in self._stems]
+            places = [self._match(words[at : at + reach], stems[at : at + reach]) for at in firsts]
+            best = max(filter(None, places), key=lambda said: said.share, default=None)
+            if best:
+                found.append(best)
         return sorted(found, key=lambda said: -said.share)
+
+    def _match(self, words: list[_Word], stems: list[str]) -> Said | None:
+        """The query as it is said from the first of these words on, if enough of it is."""
+        total = sum(self._weights)
+        has_content = self._content_stems <= set(stems)
+        in_any_order = sum(weight for stem, weight in zip(self._stems, self._weights, strict=True) if stem in stems)
+        if in_any_order < _LEAST_SHARE * total and not has_content:
+            return None
+        blocks = SequenceMatcher(None, self._stems, stems, autojunk=False).get_matching_blocks()[:-1]
+        in_order = sum(sum(self._weights[block.a : block.a + block.size]) for block in blocks)
+        share = max(in_order / total, _LEAST_SHARE * has_content)
+        if blocks[0].b > 0 or share < _LEAST_SHARE:
+            return None
+        is_phrase = share >= _PHRASE_SHARE and in_order >= _PHRASE_WEIGHT
+        return self._said(words[: blocks[-1].b + blocks[-1].size], share, is_phrase=is_phrase)
 
     def _words_from(self, first: StoredCue, beyond: int) -> list[_Word]:
         """Those of a cue, and at least `beyond` more if speech goes on. Each is timed by its place in its cue."""
@@ -114,19 +129,35 @@ class Words:
         for cue in [first, *(cue for cue in following if cue.id > first.id)]:
             if words and (beyond <= 0 or cue.start_seconds - words[-1].cue.end_seconds > PAUSE_SECONDS):
                 break
-            own, seconds = terms(cue.text), cue.end_seconds - cue.start_seconds
-            words += [_Word(term, cue.start_seconds + seconds * at / len(own), cue) for at, term in enumerate(own)]
+            own = terms(cue.text)
+            seconds = cue.end_seconds - cue.start_seconds
+            for at, term in enumerate(own):
+                words.append(_Word(term=term, start_seconds=cue.start_seconds + seconds * at / len(own), cue=cue))
             beyond -= len(own) if cue != first else 0
         return words
 
-    def _said(self, words: list[_Word], share: float, is_phrase: bool) -> Said:
-        cues, track = list(dict.fromkeys(word.cue for word in words)), self._track(words[0].cue.track_id)
-        times = words[0].start_seconds, cues[-1].end_seconds
-        return Said(track.video_id, track.kind, *times, " ".join(cue.text for cue in cues), share, is_phrase)
+    def _said(self, words: list[_Word], share: float, *, is_phrase: bool) -> Said:
+        cues = list(dict.fromkeys(word.cue for word in words))
+        track = self._track(words[0].cue.track_id)
+        return Said(
+            video_id=track.video_id,
+            kind=track.kind,
+            start_seconds=words[0].start_seconds,
+            end_seconds=cues[-1].end_seconds,
+            text=" ".join(cue.text for cue in cues),
+            share=share,
+            is_phrase=is_phrase,
+        )
+
+
+def content_terms(text: str) -> list[str]:
+    """Its terms less the common ones, unless those are all that it has."""
+    every = terms(text)
+    return [term for term in every if term not in _COMMON] or every
 
 
 def quoted_in(text: str) -> list[list[str]]:
-    return [phrase for quote in _QUOTED.findall(text) if (phrase := terms(quote))]
+    return list(filter(None, map(terms, _QUOTED.findall(text))))
 
 
 def unquoted(text: str) -> str:

@@ -10,6 +10,7 @@ from kinodex.arrays import Pixels
 from kinodex.media import pictures, signatures
 from kinodex.media.decoding.display import to_standard_range
 from kinodex.media.sampling.selection import Choice, FrameSeries, choose, evenly
+from kinodex.media.sampling.takes import subdivide
 from kinodex.media.types import Chunk, GreyFrames, Job, Sample, VideoInfo
 
 _SIGNATURES_PER_SECOND = 5
@@ -49,6 +50,8 @@ def make_chunk(frames: list[DecodedFrame], closing: DecodedFrame, info: VideoInf
     choices = choose(series, job.effort)
     if job.even_frames and choices:
         choices = evenly(series, math.ceil(len(choices) / job.even_frames) * job.even_frames)
+    else:
+        choices = subdivide(series, choices, job.effort)
     originals: dict[int, Pixels] = {}
     for position, choice in enumerate(choices):
         frame = frames[choice.chosen]
@@ -79,7 +82,7 @@ def _as_series(frames: list[DecodedFrame]) -> FrameSeries:
 def _repeated(signature: Pixels, originals: dict[int, Pixels]) -> int | None:
     """The position of an earlier sample that shows the same."""
     for position, original in originals.items():
-        if signatures.largest_change(original, signature) <= min(_REPEAT_LEVELS, np.ptp(original) // 8):
+        if signatures.largest_change(original, signature) <= min(_REPEAT_LEVELS, int(np.ptp(original)) // 8):
             return position
     return None
 

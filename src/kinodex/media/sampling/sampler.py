@@ -14,7 +14,7 @@ from kinodex.media.decoding.packets import Gop, PacketReader
 from kinodex.media.decoding.source import Source, open_video
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame, make_chunk
-from kinodex.media.types import Chunk, Ending, Job, VideoInfo
+from kinodex.media.types import Chunk, Effort, Ending, Job, VideoInfo
 
 CHUNK_SECONDS = 30.0
 _CANDIDATE_GAP_SECONDS = 0.39
@@ -25,6 +25,7 @@ _PICTURE_MARGIN = 2.5
 # Where there is next to nothing to decode, encoding is most of the work, so samples are dearer.
 _PIXEL_RATES = (0.5e6, 4e6)
 _PRICE_FACTORS = (1.6, 1.0)
+_TAKE_FACTORS = (3.6, 1.0)
 
 
 def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Chunk | Ending]:
@@ -35,14 +36,24 @@ def sample_video(job: Job, heartbeat: Callable[[], None] = lambda: None) -> Iter
         yield Ending(b"", None) if job.span else sampler.ending()
 
 
+def _priced(effort: Effort, pixel_rate: float) -> Effort:
+    price_factor = float(np.interp(pixel_rate, _PIXEL_RATES, _PRICE_FACTORS))
+    take_factor = float(np.interp(pixel_rate, _PIXEL_RATES, _TAKE_FACTORS))
+    return replace(
+        effort,
+        sample_price=effort.sample_price * price_factor,
+        take_sample_seconds=effort.take_sample_seconds * price_factor,
+        shortest_take_seconds=effort.shortest_take_seconds * take_factor,
+    )
+
+
 class _Sampler:
     def __init__(self, source: Source, job: Job, heartbeat: Callable[[], None]) -> None:
         self._source = source
         self._heartbeat = heartbeat
         self._reader = PacketReader(source, job.span)
         pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
-        price = job.effort.sample_price * float(np.interp(pixel_rate, _PIXEL_RATES, _PRICE_FACTORS))
-        self._job = replace(job, effort=replace(job.effort, sample_price=price))
+        self._job = replace(job, effort=_priced(job.effort, pixel_rate))
         self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
         untimed = self._reader.untimed
         self._decoder = Decoder(source, threads=job.threads, untimed=untimed, skip_unreferenced=not self._cheap)

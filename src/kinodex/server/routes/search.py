@@ -1,4 +1,4 @@
-"""Routes that ask the library something: search and describe."""
+"""Routes that ask the library something: search, describe and label."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -10,9 +10,11 @@ from pydantic import BaseModel, Field
 from kinodex.cores import usable_cores
 from kinodex.errors import UnreadableError
 from kinodex.library import Library
+from kinodex.library.labelling import ManifestRow
 from kinodex.media.pictures import read_picture
 from kinodex.search.describe import Passage, RankedCaption, Step
 from kinodex.search.hits import Hit
+from kinodex.search.labels import LabelledFile
 from kinodex.server.replies import Reply
 from kinodex.server.requests import UPLOAD_BODY, Id, TheLibrary, Upload, local_or_known
 
@@ -24,21 +26,27 @@ _SEARCHING = threading.Semaphore(usable_cores())
 class Search(BaseModel):
     q: str | None = Field(None, description="A sentence. Words in quotes must be said, subtitled or in a name.")
     like: Id | None = Field(None, description="The `thumbnail_id` of a hit to find more of.")
-    k: int = Field(10, ge=1, le=1000)
+    k: int | None = Field(None, ge=1, le=1000, description="How many hits: 10 unless given.")
+    all: bool = Field(False, description="Every match, in place of `k`.")
     by: Literal["moment", "video"] = "moment"
     path: list[str] = Field([], max_length=100, description="Files and folders to keep to.")
     without: list[str] = Field([], max_length=10, description="What hits must not show.")
+    then: list[str] = Field([], max_length=10, description="What must come after `q`, in order.")
+    right: list[Id] = Field([], max_length=100, description="The `thumbnail_id` of each hit that is what is meant.")
+    wrong: list[Id] = Field([], max_length=100, description="The same for hits that are not.")
     since: str | None = Field(None, max_length=100)
     until: str | None = Field(None, max_length=100)
     min_duration: str | None = Field(None, max_length=100)
     max_duration: str | None = Field(None, max_length=100)
     explain: bool = False
 
-    def run(self, library: Library, **look: Any) -> Reply:
+    def run(self, library: Library, **example: Any) -> Reply:
         options = self.model_dump(exclude={"q", "path"})
         with _SEARCHING:
-            hits = library.search(self.q, local_or_known(library, self.path), **options, **look)
-        return Reply(Hits([replace(hit, query=self.q or "upload") for hit in hits] if look else hits))
+            hits = library.search(self.q, local_or_known(library, self.path), **options, **example)
+        if example and not self.q:
+            hits = [replace(hit, query="upload") for hit in hits]
+        return Reply(Hits(hits, len(hits)))
 
 
 class Captions(BaseModel):
@@ -46,9 +54,25 @@ class Captions(BaseModel):
     captions: list[str] = Field(min_length=1, max_length=2000)
 
 
+class LabelRequest(BaseModel):
+    labels: list[str] = Field([], max_length=2000)
+    path: list[str] = Field([], max_length=100, description="Files and folders to keep to.")
+
+
 @dataclass
 class Hits:
     hits: list[Hit]
+    count: int
+
+
+@dataclass
+class LabelledFiles:
+    files: list[LabelledFile]
+
+
+@dataclass
+class Manifest:
+    files: list[ManifestRow]
 
 
 @dataclass
@@ -98,3 +122,16 @@ def describe(library: TheLibrary, video_id: Id, quick: bool = True) -> Reply:
 def rank_captions(library: TheLibrary, asked: Captions) -> Reply:
     """Your sentences or labels, ranked for a video."""
     return Reply(RankedCaptions(library.rank_captions(library.video(asked.video_id).path, asked.captions)))
+
+
+@router.post("/label", response_model=LabelledFiles)
+def label(library: TheLibrary, asked: LabelRequest) -> Reply:
+    """The label that suits each indexed file, or none of them."""
+    with _SEARCHING:
+        return Reply(LabelledFiles(library.label(local_or_known(library, asked.path), asked.labels)))
+
+
+@router.post("/manifest", response_model=Manifest)
+def manifest(library: TheLibrary, asked: LabelRequest) -> Reply:
+    """Each indexed file's facts and duplicate group, and its label if there are `labels`."""
+    return Reply(Manifest(library.manifest(local_or_known(library, asked.path), asked.labels)))
