@@ -1,14 +1,19 @@
-"""How often the first hit is `confident`, for what a library holds and what it lacks, at three sizes.
+"""How often the first hit is `confident`, for what a library holds and what it lacks, at three sizes; and how often
+hits of each `probability` are right.
 
-The folder holds MP4 files and `captions.jsonl`. The absent queries are model-labelled: each names something that no
-caption of the folder mentions, which is checked, though a frame may still show it.
+The folder holds MP4 files and `captions.jsonl`. A clip is of a kind if four of its captions name that, and is not if
+none do.
+The absent queries are model-labelled: each names something that no caption of the folder mentions, which is checked,
+though a frame may still show it.
 """
 
 import argparse
+import re
 import tempfile
 from pathlib import Path
 
 from harness import percent, read_lines, report
+from kinds import reliability
 from queries import SAMPLE_SECONDS, grow
 
 from kinodex import Library
@@ -42,6 +47,29 @@ ABSENT = {
 }
 
 
+KINDS = (
+    "a car,singing,cartoon,news,dancing,cooking,minecraft,a baby,kitchen,football,guitar,fashion,soccer,beach,a dog,"
+    "truck,spongebob,classroom,a cat,a gun,wrestling,basketball,baseball,a boat,makeup,a bird,a horse,food,stage,tennis"
+).split(",")
+
+
+def probability_figures(library: Library, rows: list[dict]) -> dict:
+    captions = {row["video"]: row["captions"] for row in rows}
+    for_kinds = []
+    for kind in KINDS:
+        named = re.compile(rf"\b{kind.removeprefix('a ')}s?\b")
+        for hit in library.search(kind, by="video", k=100):
+            mentions = sum(bool(named.search(caption)) for caption in captions[Path(hit.path).name])
+            if mentions == 0 or mentions >= 4:
+                for_kinds.append((hit.probability, mentions > 0))
+    for_captions = [
+        (hit.probability, Path(hit.path).name == row["video"])
+        for row in rows
+        for hit in library.search(row["test_caption"], by="video")
+    ]
+    return {"kinds": reliability(for_kinds), "captions": reliability(for_captions)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -71,6 +99,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch, Library(args.library or scratch) as library:
         library.index(args.folder)
+        report(**probability_figures(library, rows))
         measure(50, [rows[first : first + 50] for first in range(0, len(rows), 50)])
         measure(len(rows), [rows])
         grow(library.folder, 50_000 * 4.5 * SAMPLE_SECONDS / 3600)

@@ -147,8 +147,11 @@ def test_help_is_plain():
 
 def test_an_interruption_during_start_up_prints_nothing(cli, tmp_path):
     hook = """
-import signal, sys
-sys.addaudithook(lambda event, facts: event == "import" and facts[0] == "numpy" and signal.raise_signal(signal.SIGINT))
+import sys
+def interrupt(event, facts):
+    if event == "import" and facts[0] == "numpy":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
 """
     footage.save(tmp_path / "sitecustomize.py", hook.encode())
     done = cli(tmp_path / "library", "status", env=with_path(os.environ, tmp_path))

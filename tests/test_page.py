@@ -164,3 +164,16 @@ def test_duplicates_play_in_step_and_every_view_fits_a_phone(page, site):
         page.goto(f"{site}?{view}")
         expect(page.locator(ready).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_marks_every_match_and_folded_copies(page, site):
+    page.goto(site)
+    expect(search(page, "a man with a camera on a tripod")).to_contain_text("also in 1 file")
+    search(page, "a cat").get_by_role("button", name="Not this").click()
+    expect(page).to_have_url(re.compile(r"q=a\+cat&wrong=\d+$"))
+    expect(page.locator("#verdict")).to_contain_text("Nothing matches well")
+    page.get_by_role("button", name="Forget 1 mark").click()
+    page.get_by_role("button", name="Filters").click()
+    page.get_by_label("How many").select_option("Every match")
+    expect(page.locator(".hit")).to_have_count(1)
+    expect(page.locator(".hit")).to_contain_text("0:00.0 \u2013 0:03.0")

@@ -13,7 +13,8 @@ let view = null;
 
 function wantedView() {
   const named = new URLSearchParams(location.search).get("view");
-  return !shared.library.videos ? "library" : Object.hasOwn(VIEWS, named) ? named : "search";
+  if (!shared.library.videos) return "library";
+  return Object.hasOwn(VIEWS, named) ? named : "search";
 }
 
 function route() {
@@ -62,7 +63,10 @@ addEventListener("keydown", (event) => {
   byId("query").elements.q.focus();
   byId("query").elements.q.select();
 });
-addEventListener("dragover", (event) => (event.preventDefault(), document.body.classList.add("dropping")));
+addEventListener("dragover", (event) => {
+  event.preventDefault();
+  document.body.classList.add("dropping");
+});
 addEventListener("dragleave", () => document.body.classList.remove("dropping"));
 addEventListener("drop", (event) => takeFile(event, event.dataTransfer));
 addEventListener("paste", (event) => takeFile(event, event.clipboardData));
@@ -71,7 +75,8 @@ for (const dialog of document.querySelectorAll("dialog")) dialog.setAttribute("c
 root.dataset.theme = localStorage.getItem("kinodex theme") ?? "";
 byId("theme").onclick = () => {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem("kinodex theme", (root.dataset.theme = dark ? "light" : "dark"));
+  root.dataset.theme = dark ? "light" : "dark";
+  localStorage.setItem("kinodex theme", root.dataset.theme);
 };
 
 shared.library = await ask("library");

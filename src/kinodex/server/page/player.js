@@ -6,16 +6,20 @@ import { byId, clock, fileName, icon, isTyping, make } from "./dom.js";
 import { Playback } from "./playback.js";
 import { markSpan } from "./strip.js";
 
-const dialog = byId("player"), strip = byId("player-strip");
+const dialog = byId("player");
+const strip = byId("player-strip");
 let current = null;
 
 export async function openPlayer(context, at) {
   const hit = context.hits[at];
   if (!hit) return;
-  const video = await context.video(hit), { start, end } = collected(hit) ?? hit, poster = thumbnail(hit.thumbnail_id);
+  const video = await context.video(hit);
+  const { start, end } = collected(hit) ?? hit;
+  const poster = thumbnail(hit.thumbnail_id);
   current?.playback?.dispose();
   const playback = video.online ? new Playback(video, { poster }) : null;
-  const mine = (current = { context, at, hit, video, playback, span: { start, end } });
+  const mine = { context, at, hit, video, playback, span: { start, end } };
+  current = mine;
   const offline = () => [make("img", { src: poster, alt: "" }), make("span.badge.note", {}, `Offline. Connect ${video.drive} to play it.`)];
   byId("screen").replaceChildren(...(playback ? [playback.element] : offline()));
   byId("player-name").textContent = fileName(hit.path);
@@ -51,8 +55,9 @@ function reasons(hit, { frames, words, concepts }) {
   const word = ({ term, weight }) => make("li", {}, make("span.one-line", {}, term), bar(weight / Math.max(best(words, 1)[0].weight, 1e-6)));
   const sections = [
     [hit.words, `Matched by ${hit.matched.join(" and ")}`, () => make("p", {}, hit.words)],
-    [true, "Frames that carried it", () => make("ul.frames", {}, ...best(frames, 3).map(frame))],
+    [true, "Best frames", () => make("ul.frames", {}, ...best(frames, 3).map(frame))],
     [words.length > 1, "Words that mattered", () => make("ul.shares", {}, ...best(words, 5).map(word))],
+    [hit.also_in.length, "The same footage is also in", () => make("div", {}, ...hit.also_in.map((path) => make("p.dim.small", {}, path)))],
     [true, "Concepts", () => make("div.chips", {}, ...concepts.map(({ term }) => make("span.tag", {}, term)))],
   ];
   return sections.flatMap(([shown, title, body]) => (shown ? [make("h3", {}, title), body()] : []));
@@ -70,8 +75,10 @@ function refresh() {
   byId("mark-in").lastElementChild.textContent = clock(span.start);
   byId("mark-out").lastElementChild.textContent = clock(span.end);
   // Only when they change: a click is lost if what it began on is replaced.
-  const [symbol, label] = [playback?.playing ? "pause" : "play", isCollected(hit) ? "Collected" : "Collect"];
-  if (current.symbol !== symbol) byId("play").replaceChildren(icon((current.symbol = symbol)));
+  const symbol = playback?.playing ? "pause" : "play";
+  const label = isCollected(hit) ? "Collected" : "Collect";
+  if (current.symbol !== symbol) byId("play").replaceChildren(icon(symbol));
+  current.symbol = symbol;
   if (byId("player-collect").textContent !== label) byId("player-collect").replaceChildren(icon(isCollected(hit) ? "check" : "plus"), label);
 }
 

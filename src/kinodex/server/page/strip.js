@@ -4,10 +4,11 @@ import { drawing, make } from "./dom.js";
 
 const COLUMNS = 240;
 // A score this far under the best hit's is as good as no match.
-const DEPTH = { words: 0.09, look: 0.07 };
+const DEPTH = { words: 0.09, picture: 0.07 };
 
 export function drawStrip(element, steps, duration, { best, hasWords }) {
-  const heights = new Array(COLUMNS).fill(0), depth = hasWords ? DEPTH.words : DEPTH.look;
+  const heights = new Array(COLUMNS).fill(0);
+  const depth = hasWords ? DEPTH.words : DEPTH.picture;
   for (const { start, end, score } of steps) {
     const height = Math.min(Math.max(1 - (best - score) / depth, 0), 1) ** 1.5;
     const first = Math.min(Math.round((start / duration) * COLUMNS), COLUMNS - 1);
