@@ -1,4 +1,7 @@
-"""Kills, rescans and very long videos. Needs one MP4 file of a few minutes, which is repeated to make longer ones."""
+"""Kills, rescans, source code, proxies and very long videos.
+
+Needs one MP4 file of a few minutes, which is repeated to make longer ones. For `proxies` it should be 1080p or more.
+"""
 
 import argparse
 import os
@@ -18,14 +21,19 @@ def repeat(source: Path, minutes: float, out: Path) -> Path:
     """The same packets again and again, without encoding."""
     out.parent.mkdir(exist_ok=True)
     with av.open(out, "w") as writer:
-        stream, offset, tick = None, 0, 0
+        stream = None
+        offset = 0
+        tick = 0
         while offset * tick < minutes * 60:
             with av.open(source) as reader:
                 video = reader.streams.video[0]
-                stream, tick = stream or writer.add_stream_from_template(video), video.time_base
+                stream = stream or writer.add_stream_from_template(video)
+                tick = video.time_base
                 for packet in reader.demux(video):
                     if packet.size and (packet.dts + offset) * tick < minutes * 60:
-                        packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
+                        packet.pts += offset
+                        packet.dts += offset
+                        packet.stream = stream
                         writer.mux(packet)
                 offset += video.duration
     os.utime(out, (0, 0))
@@ -38,7 +46,9 @@ def answers(library: Path) -> list:
 
 
 def kills(source: Path, scratch: Path) -> None:
-    videos, rng, landed = scratch / "videos", random.Random(0), 0
+    videos = scratch / "videos"
+    rng = random.Random(0)
+    landed = 0
     for minutes in (0.2, 1, 6, 12):
         repeat(source, minutes, videos / f"{minutes}.mp4")
     kinodex(scratch / "calm", "index", videos)
@@ -60,10 +70,61 @@ def rescan(source: Path, scratch: Path) -> None:
         folder = scratch / "many" / str(number % 100)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{number}.mp4").hardlink_to(data)
-    first, second = (kinodex(scratch / "library", "index", scratch / "many") for _ in range(2))
+    first = kinodex(scratch / "library", "index", scratch / "many")
+    before = cpu_seconds()
+    second = kinodex(scratch / "library", "index", scratch / "many")
     report(
-        unchanged=second.lines[0]["unchanged"], first_seconds=round(first.seconds, 1), seconds=round(second.seconds, 2)
+        unchanged=second.lines[0]["unchanged"],
+        first_seconds=round(first.seconds, 1),
+        seconds=round(second.seconds, 2),
+        cpu_seconds=round(cpu_seconds() - before, 2),
     )
+
+
+def code(_source: Path, scratch: Path) -> None:
+    """TypeScript shares its extension with transport streams."""
+    for count in (5_000, 20_000):
+        for number in range(count):
+            folder = scratch / str(count) / str(number % 100)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.ts").write_text("export {};\n")
+        run = kinodex(scratch / f"library{count}", "index", scratch / str(count))
+        report(passed_over=run.lines[0]["passed_over"][".ts"], seconds=round(run.seconds, 2))
+
+
+def proxies(source: Path, scratch: Path) -> None:
+    original = repeat(source, 1, scratch / "card" / "GX010001.MP4")
+    for has_proxy in (False, True):
+        if has_proxy:
+            shrink(original, original.with_name("GL010001.LRV"))
+        before = cpu_seconds()
+        run = kinodex(scratch / f"library-{has_proxy}", "index", original.parent)
+        report(
+            proxies=run.lines[0]["proxies"],
+            frames=run.lines[0]["frames_encoded"],
+            cpu_seconds=round(cpu_seconds() - before, 1),
+        )
+
+
+def shrink(source: Path, out: Path) -> None:
+    """To 240 lines with a keyframe every half second, as a GoPro's proxy has."""
+    with av.open(source) as reader, av.open(out, "w", "mp4") as writer:
+        video = reader.streams.video[0]
+        stream = writer.add_stream("libx264", video.average_rate, {"preset": "veryfast", "g": "15"})
+        stream.height = 240
+        stream.width = round(120 * video.width / video.height) * 2
+        stream.time_base = video.time_base
+        for frame in reader.decode(video):
+            frame.pict_type = av.video.frame.PictureType.NONE
+            writer.mux(stream.encode(frame))
+        writer.mux(stream.encode())
+    os.utime(out, (0, 0))
+
+
+def cpu_seconds() -> float:
+    """Of the commands that have ended, with their workers."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def length(source: Path, scratch: Path) -> None:
@@ -74,7 +135,7 @@ def length(source: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (kills, rescan, length)}
+    trials = {trial.__name__: trial for trial in (kills, rescan, code, proxies, length)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path)
     parser.add_argument("--trials", nargs="*", choices=trials, default=list(trials))

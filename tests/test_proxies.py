@@ -22,6 +22,12 @@ def take(path, size, name="china", seconds=4, change=lambda frame: frame, **sett
     return footage.write(path, (change(np.asarray(frame)) for frame in frames), format="mp4", **settings)
 
 
+def stamped(frame):
+    frame = frame.copy()
+    frame[180:200, 90:190] = 255
+    return frame
+
+
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
@@ -120,8 +126,8 @@ def test_a_name_alone_makes_no_proxy_and_is_compared_once(library, original, oth
 
 @pytest.mark.parametrize(
     "unlike",
-    [{"size": (120, 90)}, {"size": SMALL, "change": lambda frame: frame // 2 + 20}],
-    ids=["too small", "graded"],
+    [{"size": (120, 90)}, {"size": SMALL, "change": lambda frame: frame // 2 + 20}, {"size": SMALL, "change": stamped}],
+    ids=["too small", "graded", "timecode"],
 )
 def test_a_proxy_that_looks_otherwise_is_not_read_in_its_place(library, original, unlike, decoded):
     take(original.with_name("GL010007.LRV"), **unlike)

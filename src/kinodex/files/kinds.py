@@ -25,7 +25,9 @@ CAMERA_RAW_SUFFIXES = {".ari": "ARRIRAW", ".braw": "BRAW", ".crm": "Cinema RAW L
 
 
 def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+    """As `os.path.splitext` gives it, in lower case and in a third of the time."""
+    stem, dot, ending = path.rpartition(os.sep)[2].rpartition(".")
+    return f"{dot}{ending.lower()}" if stem.strip(".") and "/" not in ending else ""
 
 
 def looks_like_video(path: str) -> bool:

@@ -42,6 +42,8 @@ class Wanted:
 class Survey:
     """The files that a scan found, each with its video if that is known."""
 
+    catalogued: list[FileRecord]
+    """All that the catalogue held below the roots beforehand."""
     pending: list[FileRecord] = field(default_factory=list)
     unchanged: list[FileRecord] = field(default_factory=list)
 
@@ -50,17 +52,17 @@ def survey_files(
     store: Store, roots: Sequence[str], wanted: Wanted, report: IndexReport, on_progress: Callable[[IndexReport], None]
 ) -> Survey:
     """No video is opened."""
-    known = _by_path(store, roots)
+    survey = Survey(files_below(store, roots))
+    known = _by_path(survey.catalogued)
     scan = Scan(store.roots.exclusions(), known)
     scanned = list(_with_progress(scan.files(roots), report, on_progress))
     if _follow_drives(store, scanned, known):
-        known = _by_path(store, roots)
+        known = _by_path(files_below(store, roots))
     report.passed_over = dict(scan.passed_over.most_common())
     report.excluded = sorted({*report.excluded, *scan.excluded} - set(roots))
     report.problems = [status_of(found) for found in scanned if found.state]
     passes = store.videos.passes(wanted.encoder)
     drafts = store.videos.passes(draft_of(wanted.encoder))
-    survey = Survey()
     troubles = []
     stale = []
     for found in scanned:
@@ -124,9 +126,13 @@ def _now_excluded(store: Store, unseen: Sequence[FileRecord], excluded: set[str]
     return [old for old in unseen if is_excluded(old.path)]
 
 
-def _by_path(store: Store, roots: Sequence[str]) -> dict[str, list[FileRecord]]:
+def files_below(store: Store, roots: Sequence[str]) -> list[FileRecord]:
+    return store.files.below(roots) if roots else []
+
+
+def _by_path(records: Sequence[FileRecord]) -> dict[str, list[FileRecord]]:
     known = defaultdict(list)
-    for record in store.files.below(roots) if roots else []:
+    for record in records:
         known[record.path].append(record)
     return known
 

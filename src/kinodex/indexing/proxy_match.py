@@ -18,10 +18,13 @@ from kinodex.media.workers.query_decoder import QueryDecoder
 # A camera stops its two recordings a few frames apart. To stand in, the proxy's clock must be closer than that.
 _BELONGS_SECONDS = 1.0
 _STANDS_IN_SECONDS = 0.15
-# Lower lets other footage pass. Higher refuses proxies that have a LUT or a timecode burnt in.
+# Lower lets other footage pass. Higher refuses proxies that have a LUT burnt in.
 _LEAST_CORRELATION = 0.85
-# The mean difference, in levels of 255, past which a search by colour would go wrong.
-_MOST_COLOUR_DIFFERENCE = 8.0
+# So much of a proxy may lie under a timecode or a watermark.
+_OVERLAID_SHARE = 0.1
+# In levels of 255. Past the first a search by colour would go wrong, and past the second an overlay would be indexed.
+_MOST_MEAN_DIFFERENCE = 8.0
+_MOST_LOCAL_DIFFERENCE = 32.0
 _FLAT_LEVELS = 3.0
 # Much below the model's input, detail would be lost.
 _SHORTEST_SIDE = 200
@@ -79,12 +82,15 @@ def _match(decoder: QueryDecoder, file: FileRecord, original: FileRecord) -> Pro
         pairs.append((_probe(decoder, file.path, theirs.seconds), theirs))
         if not _shows_the_same(*pairs[-1]):
             return None
+    differences = np.abs([ours.pixels - theirs.pixels for ours, theirs in pairs])
     stands_in = (
         apart_seconds <= _STANDS_IN_SECONDS
         and _area(small) < _area(large)
         and min(small.width, small.height) >= _SHORTEST_SIDE
         and abs(small.width * large.height / (small.height * large.width) - 1) < 0.02
-        and max(np.abs(ours.pixels - theirs.pixels).mean() for ours, theirs in pairs) <= _MOST_COLOUR_DIFFERENCE
+        and differences.mean() <= _MOST_MEAN_DIFFERENCE
+        # Movement between two frames differs from probe to probe, where an overlay stays.
+        and differences.min(axis=0).max() <= _MOST_LOCAL_DIFFERENCE
     )
     return Proxy(file=file, original=original, original_info=large, stands_in=bool(stands_in))
 
@@ -104,6 +110,9 @@ def _probe(decoder: QueryDecoder, path: str, seconds: float, early_seconds: floa
 
 def _shows_the_same(ours: _Probe, theirs: _Probe) -> bool:
     one, other = (probe.pixels.mean(axis=-1).ravel() for probe in (ours, theirs))
+    plainest = np.argsort(np.abs(one - other))[: round((1 - _OVERLAID_SHARE) * len(one))]
+    one = one[plainest]
+    other = other[plainest]
     if max(one.std(), other.std()) < 2 * _FLAT_LEVELS and min(one.std(), other.std()) < _FLAT_LEVELS:
         return True
     return bool(one.std() and other.std() and np.corrcoef(one, other)[0, 1] >= _LEAST_CORRELATION)

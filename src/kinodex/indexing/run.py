@@ -10,7 +10,7 @@ from kinodex.files.records import FileRecord
 from kinodex.indexing import narration, reencode
 from kinodex.indexing.indexer import Indexer
 from kinodex.indexing.options import IndexOptions
-from kinodex.indexing.pending import Survey, Wanted, survey_files
+from kinodex.indexing.pending import Survey, Wanted, files_below, survey_files
 from kinodex.indexing.proxies import pair_proxies, record_proxies
 from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import IndexReport
@@ -50,27 +50,31 @@ class IndexRun:
         with store.database.writing():
             named = known_roots(store) if roots is None else roots
             named = note_roots(store, named, self._options.exclude, self._report)
-            self._encode(named, everything=roots is None)
+            revision = store.database.setting("revision")
+            survey = self._encode(named, everything=roots is None)
             if roots is None:
-                self._add_text(store.files.below(), stages, imported)
+                files = store.files.below()
+            elif store.database.setting("revision") == revision:
+                files = survey.catalogued
             else:
-                self._add_text(store.files.below(named) if named else [], stages, imported)
+                files = files_below(store, named)
+            self._add_text(files, stages, imported)
             store.update_caches()
         if store.next_model_name:
             _log.info("The change to %s is unfinished. `kinodex index` with no path goes on.", store.next_model_name)
         self._report.elapsed_seconds = time.monotonic() - started
         return self._report
 
-    def _encode(self, roots: Sequence[str], *, everything: bool) -> None:
+    def _encode(self, roots: Sequence[str], *, everything: bool) -> Survey:
         store = self._store
         options = self._options
         name = options.model or (everything and store.next_model_name) or store.model_name or DEFAULT_MODEL
-        work = None
+        survey = None
         # With nothing to encode no model is needed, unless it may have changed.
         if not (options.model or everything or os.path.isabs(name)):
-            work = self._find_work(roots, store.encoder)
-            if not (work[0].pending or work[1]):
-                return
+            survey, proxies = self._find_work(roots, store.encoder)
+            if not (survey.pending or proxies):
+                return survey
         model = self._load_model(name)
         encoder = model.card.fingerprint
         changed = store.encoder not in ("", encoder)
@@ -80,9 +84,8 @@ class IndexRun:
             store.begin_change_of_model(name)
         elif (store.model_name, store.encoder) != (name, encoder) or (options.model and store.next_model_name):
             store.use_model(name, encoder)
-        if changed or work is None:
-            work = self._find_work([*roots, *known_roots(store)] if changed else roots, encoder)
-        survey, proxies = work
+        if changed or survey is None:
+            survey, proxies = self._find_work([*roots, *known_roots(store)] if changed else roots, encoder)
         self._sample(model, survey.pending, proxies)
         self._sample(model, record_proxies(store, proxies, self._report), [])
         if changed or everything:
@@ -92,6 +95,7 @@ class IndexRun:
             store.use_model(name, encoder)
         if options.model and model.rescorer and model.rescorer.reads_captions and not options.captioner:
             _log.info("This model rescores narrated videos only. Narrate the rest with `kinodex index --narrate`.")
+        return survey
 
     def _find_work(self, roots: Sequence[str], encoder: str) -> tuple[Survey, list[Proxy]]:
         report = self._report

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from kinodex.files.dates import date_in_name
@@ -10,6 +11,8 @@ from kinodex.store.database import Database
 
 _COLUMNS = "path, volume, mount, root, size, mtime_ns, ctime_ns, inode, video_id, state, reason, try_again, proxy_of"
 _FOLDERS_AT_ONCE = 5000
+# Many files share a mount and a root.
+_decoded = lru_cache(256)(os.fsdecode)
 
 
 def under(folders: Sequence[str]) -> Iterator[tuple[str, list[bytes]]]:
@@ -104,4 +107,5 @@ class Files:
 
 
 def _record(path: bytes, volume: str, mount: bytes, root: bytes, *rest: Any) -> FileRecord:
-    return FileRecord(os.fsdecode(path), volume, os.fsdecode(mount), os.fsdecode(root), Stamp(*rest[:4]), *rest[4:])
+    """By position, in the order of `_COLUMNS`, since a rescan makes one for every file."""
+    return FileRecord(os.fsdecode(path), volume, _decoded(mount), _decoded(root), Stamp(*rest[:4]), *rest[4:])

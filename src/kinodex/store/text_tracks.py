@@ -61,7 +61,8 @@ class TextTracks:
         return self._select("video_id = ? ORDER BY kind, source", video_id)
 
     def stale_names(self) -> list[int]:
-        filed = "SELECT 1 FROM files WHERE path = source AND files.video_id = text_tracks.video_id"
+        # The plus has SQLite look the file up by its path, and not among all the copies of its video.
+        filed = "SELECT 1 FROM files WHERE path = source AND +files.video_id = text_tracks.video_id"
         return [track.id for track in self._select(f"kind = 'name' AND NOT EXISTS ({filed})")]
 
     def begin(self, video_id: int, kind: Kind, source: str = "", version: str = "") -> int:

@@ -23,7 +23,7 @@ _MOST_WITH_TIES = 8
 
 
 @dataclass(frozen=True)
-class _View:
+class _ScopedRows:
     """What one scope sees of one state of the library."""
 
     passes: dict[int, int]
@@ -43,7 +43,7 @@ class VectorIndex:
         self._cache_version: int | None = None
         self._compressed: CompressedIndex | None = None
         self._pages: list[SampleRows] = []
-        self._views: dict[tuple[int, Scope], _View] = {}
+        self._views: dict[tuple[int, Scope], _ScopedRows] = {}
 
     def size(self, scope: Scope) -> int:
         return sum(int(np.count_nonzero(allowed)) for allowed in self._view(scope).allowed)
@@ -85,7 +85,7 @@ class VectorIndex:
                     found[at] = np.append(found[at][0], exact), np.append(found[at][1], stored.id)
         return [_best(*both, count) for both in found]
 
-    def _view(self, scope: Scope) -> _View:
+    def _view(self, scope: Scope) -> _ScopedRows:
         with self._lock:
             self._load_cache()
             revision = self._database.setting("revision")
@@ -107,12 +107,12 @@ class VectorIndex:
             self._compressed = CompressedIndex.load(self._cache_file, self._samples)
         self._cache_version = version
 
-    def _new_view(self, scope: Scope) -> _View:
+    def _new_view(self, scope: Scope) -> _ScopedRows:
         self._read_new_rows()
         passes = Videos(self._database).passes_in(scope, self.encoder)
         ids = np.fromiter(passes.values(), np.int64)
         allowed = [np.isin(part.pass_id, ids) for part in _parts(self._pages, self._compressed)]
-        return _View(passes=passes, pages=self._pages, compressed=self._compressed, allowed=allowed)
+        return _ScopedRows(passes=passes, pages=self._pages, compressed=self._compressed, allowed=allowed)
 
     def _read_new_rows(self) -> None:
         """Indexing adds a few rows at a time, which are joined so that the pages stay few."""

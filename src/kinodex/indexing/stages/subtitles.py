@@ -39,7 +39,8 @@ class Subtitles(Stage):
         for file in files:
             if file.video_id:
                 self._videos.add(file.video_id)
-                folders[os.path.dirname(file.path)].append(file)
+                folder, name = os.path.split(file.path)
+                folders[folder].append((name, file))
         for folder, held in folders.items():
             try:
                 sources = list(self._sources_in(folder, held))
@@ -64,10 +65,9 @@ class Subtitles(Stage):
         report.subtitle_files += bool(cues)
 
     @staticmethod
-    def _sources_in(folder: str, files: Sequence[FileRecord]) -> Iterator[TextSource]:
-        names = [os.path.basename(file.path) for file in files]
-        subtitles = subtitles_in(folder, set(names))
-        for name, file in zip(names, files, strict=True):
+    def _sources_in(folder: str, files: Sequence[tuple[str, FileRecord]]) -> Iterator[TextSource]:
+        subtitles = subtitles_in(folder, {name for name, _ in files})
+        for name, file in files:
             for path in subtitles.get(name, ()):
                 assert file.video_id
                 size, changed = storage.stamp(path)
