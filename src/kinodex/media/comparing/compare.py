@@ -161,7 +161,7 @@ class _Comparer:
     def _compare_sound(self, sounds: list[list[Spectrogram]]) -> list[SoundDifferences]:
         found = self._found
         lacking = [
-            sound_lacking(sounds[file], sounds[1 - file], offset, self._sound_span(file))
+            sound_lacking(sounds[file], sounds[1 - file], offset, self._sound_span(file), self._heartbeat)
             for file, offset in zip(FILES, (found.offset_seconds, -found.offset_seconds), strict=True)
         ]
         agreements = {each.agreement for each in lacking}

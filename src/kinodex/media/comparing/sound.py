@@ -1,6 +1,6 @@
 """What one file's sound holds that another's lacks, channel by channel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -58,7 +58,11 @@ class SoundDifferences:
 
 
 def sound_lacking(
-    ours: list[Spectrogram], theirs: list[Spectrogram], offset_seconds: float, span: tuple[float, float]
+    ours: list[Spectrogram],
+    theirs: list[Spectrogram],
+    offset_seconds: float,
+    span: tuple[float, float],
+    heartbeat: Callable[[], None],
 ) -> SoundDifferences:
     """Within a `span` of our clock, which theirs is `offset_seconds` ahead of."""
     found = SoundDifferences(told=[], agreement="unknown", median_decibels=0.0)
@@ -69,7 +73,10 @@ def sound_lacking(
         return found
     for number, track in enumerate(heard, 1):
         name = f"sound on track {number}" if len(heard) > 1 else "sound"
-        fits = [_best_fit(track, channel, offered, offset_seconds, span) for channel in _distinct_channels(track)]
+        fits = []
+        for channel in _distinct_channels(track):
+            heartbeat()
+            fits.append(_best_fit(track, channel, offered, offset_seconds, span))
         worst, is_mixed = max(fits, key=lambda fit: _badness(fit[0]))
         found.median_decibels = max(found.median_decibels, worst.median_decibels)
         if any(fit.is_related for fit, _ in fits):

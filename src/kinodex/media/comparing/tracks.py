@@ -31,7 +31,7 @@ def extra_streams(source: Source) -> list[Stream]:
         and not stream.disposition & _COVER_ART
         and stream.type != "attachment"
         and not (stream.type == "audio" and stream.codec_context is not None)
-        and not (stream.type == "data" and "timecode" in stream.metadata)
+        and not (stream.type == "data" and "timecode" in stream.metadata and stream.frames <= 1)
     ]
 
 
