@@ -1,7 +1,7 @@
 """What `duplicates` drops, among re-encodes and edits of real clips. Needs ffmpeg.
 
 Each clip gets a few of the re-encodes, which should be dropped, and a few of the edits, which must not be. Neither may
-any original. The proofs are timed beside decoding the same files, and so is a second run.
+any original. A second run is timed beside the first.
 """
 
 import argparse
@@ -14,7 +14,6 @@ from collections import defaultdict
 from itertools import cycle, islice
 from pathlib import Path
 
-import av
 from harness import kinodex, percent, report, timed
 
 from kinodex import Library
@@ -92,14 +91,6 @@ def make(clips: list[Path], folder: Path) -> None:
         subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", clip, *words], check=True)
         for file in home.iterdir():
             os.utime(file, (LONG_AGO, LONG_AGO))
-
-
-def decode(path: str) -> None:
-    with av.open(path) as container:
-        for stream in container.streams.video:
-            stream.thread_type = "AUTO"
-        for _ in container.decode(*container.streams.video, *container.streams.audio):
-            pass
 
 
 def main() -> None:

@@ -201,6 +201,14 @@ def test_a_keeper_that_has_rotted_unseen_keeps_nothing(library, folder):
     assert groups.unchecked == {str(original): "its content has changed since it was indexed"}
 
 
+def test_a_proxy_of_part_of_a_file_is_not_spare(library, folder):
+    record(folder / "Proxies" / "original.mp4", scaled(decoded(folder / "original.mp4")[:-FPS], 0.5), crf=26)
+    library.index(folder)
+    groups = library.duplicates()
+    assert dropped(groups) == ["small"]
+    assert "named as a proxy" in groups[1].differences[str(folder / "Proxies" / "original.mp4")][0]
+
+
 def test_a_keeper_must_be_online(library, folder, tmp_path):
     drive = tmp_path / "drive"
     drive.mkdir()

@@ -9,6 +9,7 @@ from kinodex.copies.duplicates.relations import NOT_COMPARED, Relations
 from kinodex.copies.duplicates.spare import assign
 from kinodex.copies.results import Copy, Duplicates, GroupKind
 from kinodex.copies.segments import Segment
+from kinodex.files.proxy_names import Originals
 from kinodex.files.records import FileRecord
 
 _SAME_BYTES = "it has the same bytes"
@@ -99,6 +100,7 @@ class Grouper:
         else:
             reason = "the likeliest original"
         draft = _Draft(kind, keeper, keep, reason)
+        originals = Originals(record.path for member in (keeper, *members) for record in member.files)
         for member in members:
             if member not in spare:
                 self._leave(draft, member)
@@ -112,7 +114,10 @@ class Grouper:
                 why = "the file to keep has the same picture and sound"
             draft.show(member.files[0], relation.segments)
             for record in member.files:
-                self._drop(draft, member, record, why)
+                if originals.of(record.path):
+                    draft.staying[record] = ["it is named as a proxy, which an editing program may rely on"]
+                else:
+                    self._drop(draft, member, record, why)
         return draft.finish()
 
     def _drop(self, draft: _Draft, member: Member, record: FileRecord, why: str) -> None:

@@ -67,6 +67,6 @@ def has_more_frames(ours: FrameLog, theirs: FrameLog, shared: tuple[float, float
 
 
 def rate_advantage(ours: FrameLog, theirs: FrameLog, shared: tuple[float, float]) -> list[str]:
-    if not has_more_frames(ours, theirs, shared):
+    if not _rate(theirs, shared) or not has_more_frames(ours, theirs, shared):
         return []
     return [f"{_rate(ours, shared):.3g} frames a second, against {_rate(theirs, shared):.3g}"]

@@ -13,9 +13,10 @@ from typing import Self
 
 from kinodex.errors import UnreadableError
 from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import AnyJob, Chunk, Ending, Sound
 
-WorkerJob = AnyJob | ComparisonJob
+WorkerJob = AnyJob | ComparisonJob | FrameJob
 Part = Chunk | Sound | Progress
 Answer = Part | Ending | Comparison | UnreadableError | OSError
 """A job gives any number of parts and then one of the others. An OSError is trouble that may pass."""

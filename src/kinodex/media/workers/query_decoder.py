@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kinodex.errors import UnreadableError, reason_for
 from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import Chunk, Job, ProtocolJob, Sound, SoundJob
 from kinodex.media.workers.pool import Answer, Part, Pool, WorkerJob
 
@@ -18,7 +19,7 @@ class QueryDecoder:
         while self._idle:
             self._idle.pop().close()
 
-    def chunks(self, job: Job | ProtocolJob) -> Iterator[Chunk]:
+    def chunks(self, job: Job | ProtocolJob | FrameJob) -> Iterator[Chunk]:
         return (answer for answer in self._read(job) if isinstance(answer, Chunk))
 
     def sounds(self, job: SoundJob) -> Iterator[Sound]:
