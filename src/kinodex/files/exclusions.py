@@ -131,7 +131,9 @@ def _compiled(line: str) -> _Pattern | None:
     regex, excludes = GitIgnoreSpecPattern.pattern_to_regex(line.rstrip()[:-1] if folders_only else line)
     if regex is None:
         return None
-    return _Pattern(re.compile(regex, re.IGNORECASE | re.DOTALL), excludes=bool(excludes), folders_only=folders_only)
+    return _Pattern(
+        regex=re.compile(regex, re.IGNORECASE | re.DOTALL), excludes=bool(excludes), folders_only=folders_only
+    )
 
 
 def _lines_of(file: str) -> list[str]:

@@ -22,8 +22,10 @@ from kinodex.files.kinds import (
 from kinodex.files.records import FileRecord, Stamp
 from kinodex.files.volumes import Volumes, stamp_of
 
+_NO_STAMP = Stamp(size=0, mtime_ns=0, ctime_ns=0, inode="")
 
-class _Stop(NamedTuple):
+
+class _Visit(NamedTuple):
     path: str
     root: str
     linked: bool
@@ -83,15 +85,15 @@ class Scan:
         named = set(roots)
         seen: set[tuple[int, int] | str] = set()
         # Links wait until the end, so that what can be reached both ways is known by its real path.
-        waiting = deque(_Stop(root, root, linked=False) for root in sorted(named, reverse=True))
-        links: deque[_Stop] = deque()
+        waiting = deque(_Visit(path=root, root=root, linked=False) for root in sorted(named, reverse=True))
+        links: deque[_Visit] = deque()
         while waiting or links:
             path, root, linked = waiting.pop() if waiting else links.popleft()
             try:
                 status = os.stat(path)
             except OSError as error:
                 if not isinstance(error, FileNotFoundError) and (looks_like_video(path) or not linked):
-                    nowhere = FileRecord(path=path, volume="", mount="", root=root, stamp=Stamp(0, 0, 0, ""))
+                    nowhere = FileRecord(path=path, volume="", mount="", root=root, stamp=_NO_STAMP)
                     yield nowhere._replace(state="failed", reason=reason_for(error), try_again=True)
                 continue
             identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
@@ -112,9 +114,9 @@ class Scan:
                 continue
             for entry in entries:
                 if entry.is_symlink():
-                    links.append(_Stop(entry.path, root, linked=True))
+                    links.append(_Visit(path=entry.path, root=root, linked=True))
                 else:
-                    waiting.append(_Stop(entry.path, root, linked))
+                    waiting.append(_Visit(path=entry.path, root=root, linked=linked))
 
     def _entries_of(self, folder: str) -> list[os.DirEntry[str]]:
         """Those that are worth a look, last first."""

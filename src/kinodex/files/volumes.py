@@ -20,7 +20,9 @@ class Volume(NamedTuple):
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, str(status.st_ino))
+    return Stamp(
+        size=status.st_size, mtime_ns=status.st_mtime_ns, ctime_ns=status.st_ctime_ns, inode=str(status.st_ino)
+    )
 
 
 def is_current(record: FileRecord) -> bool:

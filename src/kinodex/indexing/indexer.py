@@ -1,8 +1,8 @@
-"""One run of indexing: decide what each file needs, keep the workers fed, and hand their answers to the writer."""
+"""One run of indexing: tell files apart, keep the workers fed, and hand their answers to the writer."""
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,16 +12,14 @@ from kinodex.errors import UnsuitableError
 from kinodex.files.hashes import sampled_digest
 from kinodex.files.records import FileRecord
 from kinodex.indexing.identity import recognise
-from kinodex.indexing.pending import Wanted
-from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
-from kinodex.indexing.writer import Task, Writer, being_written, fresh_pictures, has_changed, refused
-from kinodex.media.types import EFFORTS, Chunk, Ending, Job
+from kinodex.indexing.tasks import Planner, Task
+from kinodex.indexing.writer import Writer, being_written, fresh_pictures, has_changed, refused
+from kinodex.media.types import Chunk, Ending, Job
 from kinodex.media.workers.pool import Answer, Pool
 from kinodex.models.model import Model
 from kinodex.store import Store
-from kinodex.store.videos import Pass, draft_of
 
 Answers = list[tuple[str, Answer]]
 """Each with the path of its job."""
@@ -32,32 +30,27 @@ _MOST_THREADS = 8
 _JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.
 _PICTURES_PER_CORE = 12
-# A job that resumes past a file's end decodes nothing, and still gives its hash, its subtitles and any cut-off.
-_PAST_THE_END = 2**31
-_EFFORT_BY_RANK = {effort.rank: effort for effort in EFFORTS.values()}
 
 
 class Indexer:
-    """Decides what each file needs, and commits the answers. `run` does the work between on this machine."""
+    """Hands out jobs, and commits the answers. `run` does the work between on this machine."""
 
     def __init__(
         self,
         store: Store,
         model: Model,
-        wanted: Wanted,
+        planner: Planner,
         report: IndexReport,
         on_progress: Callable[[IndexReport], None],
     ) -> None:
         self._store = store
         self._model = model
-        self._wanted = wanted
+        self._planner = planner
         self._report = report
         self._on_progress = on_progress
-        self._writer = Writer(store, model, report)
+        self._writer = Writer(store=store, model=model, report=report)
         self._tasks: dict[str, Task] = {}
         self._waiting: deque[FileRecord] = deque()
-        self._proxies: dict[str, Proxy] = {}
-        """By the path of the original that each stands in for."""
         self._after_proxy: deque[Task] = deque()
         self._twins: dict[bytes, deque[FileRecord]] = {}
         """Files that look like one in hand, by its sampled hash. They wait for its full hash."""
@@ -85,10 +78,9 @@ class Indexer:
                     answers, vectors = batches.popleft()
                     self.write(answers, vectors.result())
 
-    def expect(self, pending: list[FileRecord], proxies: Sequence[Proxy]) -> None:
+    def expect(self, pending: list[FileRecord]) -> None:
         self._report.begin_stage("Indexing", sum(record.stamp.size for record in pending))
         self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
-        self._proxies = {proxy.original.path: proxy for proxy in proxies if proxy.stands_in}
 
     def jobs(self, most_in_hand: int) -> Iterator[Job]:
         while self._has_more and len(self._tasks) < most_in_hand:
@@ -111,7 +103,9 @@ class Indexer:
                 continue
             task = self._tasks.pop(path)
             if task.proxy:
-                self._turn_to_original(task, task.proxy, answer)
+                is_whole = isinstance(answer, Ending) and not answer.problem and not has_changed(task.proxy.file)
+                task.turn_to_original(proxy_was_whole=is_whole)
+                self._after_proxy.append(task)
             else:
                 self._release_twins(task.sampled_digest, answer)
         self._on_progress(self._report)
@@ -124,17 +118,6 @@ class Indexer:
         if self._after_proxy:
             return self._after_proxy.popleft()
         return self._next_twin() if self._turns else self._next_file()
-
-    def _turn_to_original(self, task: Task, proxy: Proxy, answer: Answer) -> None:
-        """Only to hash it, unless the proxy has turned out to be damaged. Then the pass begins again."""
-        task.proxy = None
-        if isinstance(answer, Ending) and not answer.problem and task.pass_id and not has_changed(proxy.file):
-            task.job = replace(task.job, path=task.record.path, chunks_done=_PAST_THE_END)
-        else:
-            task.job = replace(task.job, path=task.record.path, chunks_done=0, seconds_done=0.0)
-            task.pass_id = None
-            task.seconds_done = 0.0
-        self._after_proxy.append(task)
 
     def _release_twins(self, digest: bytes, answer: Answer) -> None:
         if isinstance(answer, UnsuitableError) or digest in self._unsuitable:
@@ -180,54 +163,12 @@ class Indexer:
         except OSError as error:
             self._set_aside(refused(record, error))
             return None
-        if video_id is None:
-            return self._task(record, digest, self._rank([], None))
-        encoder = self._wanted.encoder
-        done = self._store.videos.pass_over(video_id, encoder)
-        draft = self._store.videos.pass_over(video_id, draft_of(encoder))
-        if self._wanted.is_met_by(done, draft) or video_id in self._writer.failed_videos:
+        task = self._planner.task_for(record._replace(video_id=video_id), digest)
+        if task is None or video_id in self._writer.failed_videos:
             self._report.recognised += 1
             self._report.stage_done += record.stamp.size
             return None
-        return self._later_task(record._replace(video_id=video_id), digest, done, draft)
-
-    def _later_task(self, record: FileRecord, digest: bytes, done: Pass | None, draft: Pass | None) -> Task:
-        """For a video that has been read before: go on with what is unfinished, or else begin a draft."""
-        assert record.video_id
-        if draft and not self._wanted.takes_up(draft):
-            draft = None
-        fullest = self._store.videos.fullest_pass(record.video_id)
-        unfinished = draft or (done if done and not done.complete else None)
-        passes = [each for each in (draft, done, fullest) if each]
-        task = self._task(record, digest, self._rank(passes, unfinished))
-        task.earlier = done or fullest
-        reading = task.job.effort.rank, task.proxy.name if task.proxy else ""
-        if unfinished and unfinished.chunks_done and (unfinished.effort, unfinished.proxy) == reading:
-            task.job = replace(task.job, chunks_done=unfinished.chunks_done, seconds_done=unfinished.seconds_done)
-            task.pass_id = unfinished.id
-            task.seconds_done = unfinished.seconds_done
-            if unfinished is done:
-                task.earlier = None
         return task
-
-    def _rank(self, passes: Sequence[Pass], unfinished: Pass | None) -> int:
-        """Unless an effort is asked for, no less is spent than was spent before."""
-        asked = self._wanted.effort
-        if unfinished:
-            return max(unfinished.effort, asked.rank if asked else 0)
-        return asked.rank if asked else max([EFFORTS["balanced"].rank, *(each.effort for each in passes)])
-
-    def _task(self, record: FileRecord, digest: bytes, rank: int) -> Task:
-        proxy = self._proxies.get(record.path)
-        card = self._model.card
-        job = Job(
-            path=proxy.file.path if proxy else record.path,
-            effort=_EFFORT_BY_RANK[rank],
-            framing=card.framing,
-            # A model that was taught on captions sees frames spaced as they were in training.
-            even_frames=card.clip_frames if card.wants_even_frames else None,
-        )
-        return Task(record=record, job=job, sampled_digest=digest, proxy=proxy)
 
     def _set_aside(self, record: FileRecord) -> None:
         """Note a file that cannot be read for now, unless that would hide what is stored of it."""

@@ -93,7 +93,8 @@ def _candidates(
     candidates = []
     for path, file in marked.items():
         named = (pending.get(each) or _indexed(store, each) for each in by_name.of(path))
-        if originals := [each for each in named if each and not store.files.is_not_proxy(_pair_key(file, each))]:
+        originals = [each for each in named if each and not store.files.is_not_proxy(_pair_key(file, each))]
+        if originals:
             candidates.append((file, originals))
     return candidates
 

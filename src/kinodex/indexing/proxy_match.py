@@ -105,7 +105,7 @@ def _probe(decoder: QueryDecoder, path: str, seconds: float, early_seconds: floa
     # An editor pads a proxy to the shape of its preset.
     image, _ = trim_bars(Image.fromarray(chunk.samples[0].picture))
     pixels = np.asarray(image.resize((_COMPARED_SIDE, _COMPARED_SIDE), Image.Resampling.BOX), np.float32)
-    return _Probe(chunk.info, chunk.end_seconds, pixels)
+    return _Probe(info=chunk.info, seconds=chunk.end_seconds, pixels=pixels)
 
 
 def _shows_the_same(ours: _Probe, theirs: _Probe) -> bool:

@@ -18,6 +18,7 @@ from kinodex.indexing.roots import known_roots, note_roots
 from kinodex.indexing.stages import stages_for
 from kinodex.indexing.stages.contract import Stage
 from kinodex.indexing.stages.scheduler import Scheduler
+from kinodex.indexing.tasks import Planner
 from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
 from kinodex.store import Store
@@ -110,8 +111,13 @@ class IndexRun:
     def _sample(self, model: Model, pending: list[FileRecord], proxies: Sequence[Proxy]) -> None:
         if not pending:
             return
-        indexer = Indexer(self._store, model, self._wanted(model.card.fingerprint), self._report, self._on_progress)
-        indexer.expect(pending, proxies)
+        planner = Planner(
+            store=self._store, card=model.card, wanted=self._wanted(model.card.fingerprint), proxies=proxies
+        )
+        indexer = Indexer(
+            store=self._store, model=model, planner=planner, report=self._report, on_progress=self._on_progress
+        )
+        indexer.expect(pending)
         with self._store.updating_caches():
             if self._options.ray:
                 from kinodex.indexing.cluster import run_on_ray
@@ -126,5 +132,6 @@ class IndexRun:
         if imported:
             found = narration.import_narration(store, files, imported, load_model)
             _log.info("Imported the narration of %d of the %d videos in that file.", found, len(imported))
-        Scheduler(store, load_model, self._report, self._on_progress).run(stages, files)
+        scheduler = Scheduler(store=store, load_model=load_model, report=self._report, on_progress=self._on_progress)
+        scheduler.run(stages, files)
         narration.encode_captions(store, store.encoder, load_model)

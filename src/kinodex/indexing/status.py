@@ -23,7 +23,8 @@ def statuses(store: Store, folders: Sequence[str]) -> list[FileStatus]:
     found = []
     for record in records:
         presence = volumes.presence(record)
-        if (video_id := record.video_id) is not None:
+        video_id = record.video_id
+        if video_id is not None:
             found.append(status_of(record, passes.get(video_id), durations[video_id], presence, drafts.get(video_id)))
         elif presence == "present":
             found.append(status_of(record))
@@ -38,7 +39,8 @@ def status_of(
     draft: Pass | None = None,
 ) -> FileStatus:
     def status(state: State, seconds: float | None, reason: str | None) -> FileStatus:
-        return FileStatus(path=record.path, state=state, duration=seconds and round(seconds, 3), reason=reason)
+        rounded = None if seconds is None else round(seconds, 3)
+        return FileStatus(path=record.path, state=state, duration=rounded, reason=reason)
 
     if record.state:
         return status(record.state, None, record.reason)
@@ -51,7 +53,7 @@ def status_of(
     if not done.complete:
         reason = record.reason or "indexing has not finished; `kinodex index` goes on from here"
         return status("partial", done.seconds_done, reason)
-    reasons = [reason for reason in (done.problem, draft and about_draft(draft)) if reason]
+    reasons = [reason for reason in (done.problem, about_draft(draft) if draft else None) if reason]
     return status("partial" if done.problem else "indexed", duration, "; ".join(reasons) or None)
 
 

@@ -8,4 +8,7 @@ from kinodex.store import Store
 
 
 def update_names(store: Store) -> None:
-    Scheduler(store, lambda: Model(store.model_name or ""), IndexReport(), lambda _: None).run([Names(store)], [])
+    scheduler = Scheduler(
+        store=store, load_model=lambda: Model(store.model_name or ""), report=IndexReport(), on_progress=lambda _: None
+    )
+    scheduler.run([Names(store)], [])

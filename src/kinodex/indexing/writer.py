@@ -1,7 +1,6 @@
 """Commits what the workers send, a chunk at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from kinodex.errors import UnsuitableError, reason_for
 from kinodex.files import storage
 from kinodex.files.records import FileRecord
 from kinodex.indexing.narration import encode_captions
-from kinodex.indexing.proxy_match import Proxy
 from kinodex.indexing.report import FileStatus, IndexReport
 from kinodex.indexing.status import about_draft, status_of
-from kinodex.media.types import Chunk, Ending, Job
+from kinodex.indexing.tasks import Task
+from kinodex.media.types import Chunk, Ending
 from kinodex.media.workers.pool import Answer
 from kinodex.methods.scoring import hubness
 from kinodex.models.model import Model
@@ -24,22 +23,6 @@ BEING_WRITTEN = "still being written; it is indexed once it stops changing"
 # How much sooner than the first a second pass may end and still be whole: one that met trouble, and one that met none.
 _SLACK_SECONDS = 0.5
 _UNTROUBLED_SLACK_SECONDS = 3.0
-
-
-@dataclass
-class Task:
-    """A file on its way into the library."""
-
-    record: FileRecord
-    job: Job
-    sampled_digest: bytes
-    earlier: Pass | None = None
-    """The pass that this one is to replace. Until this one is whole, it is a draft."""
-    proxy: Proxy | None = None
-    """What the job decodes in place of the file."""
-    pass_id: int | None = None
-    seconds_done: float = 0.0
-    bytes_done: int = 0
 
 
 def fresh_pictures(answer: Answer) -> list[np.ndarray]:

@@ -73,7 +73,7 @@ class Upkeep(Catalogue):
             ray=ray,
             exclude=tuple(map(os.fspath, patterns)),
         )
-        run = IndexRun(self.store, options, self._load_model, on_progress)
+        run = IndexRun(store=self.store, options=options, load_model=self._load_model, on_progress=on_progress)
         return run.index(roots if paths else None, as_list(stages))
 
     def watch(self, *paths: Paths, stop: threading.Event | None = None, **options: Any) -> Iterator[IndexReport]:

@@ -65,7 +65,8 @@ def read_frames(job: FrameJob, heartbeat: Callable[[], None] = lambda: None) -> 
                     recorded_at=source.recorded_at,
                     timing=source.timing,
                 )
-                yield Chunk(info, seconds, [_sample(seconds, _picture(display, frame, job.longest_side))])
+                sample = _sample(seconds, _picture(display, frame, job.longest_side))
+                yield Chunk(info=info, end_seconds=seconds, samples=[sample])
             if not wanted:
                 break
     if wanted:

@@ -55,7 +55,8 @@ class Guard:
         embedded = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and path != "/"
         if foreign or embedded:
             return refusal(403, "This request's Origin is another site, and only Kinodex's own page may ask.")
-        if self._token is not None and (objection := self._without_token(request, self._token)):
+        objection = None if self._token is None else self._without_token(request, self._token)
+        if objection:
             return objection
         limit = MAX_UPLOAD_BYTES if path in UPLOAD_PATHS else MAX_JSON_BYTES
         if int(headers.get("content-length", 0)) > limit:

@@ -58,7 +58,8 @@ def open_library(file: Path, *, read_only: bool) -> Connection:
             return connection
     stamps = _stamps_of(file)
     connection, options = open_unchanged(file)
-    if (version := format_of(connection)) < len(schema.MIGRATIONS):
+    version = format_of(connection)
+    if version < len(schema.MIGRATIONS):
         connection.close()
         connection = _upgraded_in_memory(file, options, version)
     connection.execute("PRAGMA query_only = ON")

@@ -86,7 +86,7 @@ class Files:
             *record.stamp,
             record.video_id,
             record.state,
-            record.reason and record.reason.encode(errors="replace").decode(),
+            record.reason.encode(errors="replace").decode() if record.reason else None,
             record.try_again,
             record.proxy_of,
             date_in_name(record.path),

@@ -105,7 +105,8 @@ class Samples:
         return self._one("SELECT pass_id FROM samples WHERE id = ?", sample_id)[0]
 
     def _one(self, select: str, sample_id: int, *more: object) -> Any:
-        if not (rows := self._query(select, sample_id, *more)):
+        rows = self._query(select, sample_id, *more)
+        if not rows:
             raise NotFoundError(f"The library has no frame {sample_id}. It may have been indexed again; search again.")
         return rows[0]
 

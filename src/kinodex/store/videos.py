@@ -78,12 +78,12 @@ class Videos:
             info.width,
             info.height,
             info.recorded_at,
-            info.timing and json.dumps(info.timing),
+            json.dumps(info.timing) if info.timing else None,
         )[0][0]
 
     def timing(self, video_id: int) -> Timing | None:
         ((stored,),) = self._query("SELECT timing FROM videos WHERE id = ?", video_id)
-        return stored and Timing(*json.loads(stored))
+        return Timing(*json.loads(stored)) if stored else None
 
     def totals(self) -> tuple[int, float]:
         """How many videos can be searched, and their seconds."""

@@ -81,7 +81,9 @@ class Stage:
         """Of several that have the same video and name, the first that is online is read."""
         for file in files:
             if file.video_id:
-                yield TextSource(file.video_id, file.path, file=None if self.needs == "thumbnails" else file)
+                yield TextSource(
+                    video_id=file.video_id, path=file.path, file=None if self.needs == "thumbnails" else file
+                )
 
     def lost_tracks(self) -> Iterable[int]:
         """The ids of tracks whose sources are gone. Asked after `sources`."""

@@ -30,7 +30,7 @@ class Names(Stage):
         for file in self._store.files.unnamed():
             assert file.video_id
             self._roots[file.path] = file.root
-            yield TextSource(file.video_id, file.path, name=file.path)
+            yield TextSource(video_id=file.video_id, path=file.path, name=file.path)
 
     def lost_tracks(self) -> Iterable[int]:
         return self._store.text_tracks.stale_names()

@@ -22,6 +22,9 @@ class _Scene(NamedTuple):
     time_seconds: float
     sample_id: int
 
+    def shown_by(self, image: Image.Image) -> StageFrame:
+        return StageFrame(start_seconds=self.start_seconds, end_seconds=self.end_seconds, image=image)
+
 
 def pieces_for(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) -> Iterator[tuple[TrackTask, Piece]]:
     """What is still to be read of one file. The tasks all need the same of it."""
@@ -38,7 +41,7 @@ def pieces_for(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) 
         else:
             for scene in _scenes(task, store):
                 image = Image.open(io.BytesIO(store.samples.thumbnail(scene.sample_id).jpeg))
-                yield task, StageFrame(scene.start_seconds, scene.end_seconds, image)
+                yield task, scene.shown_by(image)
 
 
 def _frames(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) -> Iterator[tuple[TrackTask, Piece]]:
@@ -54,7 +57,7 @@ def _frames(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) -> 
         picture = chunk.samples[0].picture
         assert picture is not None
         for task, scene in wanted[seconds]:
-            yield task, StageFrame(scene.start_seconds, scene.end_seconds, Image.fromarray(picture))
+            yield task, scene.shown_by(Image.fromarray(picture))
 
 
 def _scenes(task: TrackTask, store: Store) -> list[_Scene]:

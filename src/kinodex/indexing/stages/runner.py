@@ -46,9 +46,7 @@ class StageRunner:
 
     @property
     def is_full(self) -> bool:
-        return len(self._pieces) >= self._stage.batch_size or len(self._endings) >= max(
-            _MOST_ENDINGS, self._stage.batch_size
-        )
+        return len(self._pieces) >= self._stage.batch_size or len(self._endings) >= _MOST_ENDINGS
 
     def add(self, task: TrackTask, piece: Piece) -> None:
         self._pieces.append((task, piece))
@@ -159,5 +157,5 @@ def _checked(cues: Cues | None) -> list[Cue]:
         if not (isinstance(text, str) and math.isfinite(start) and math.isfinite(end) and start <= end):
             raise ValueError(f"{(start, end, text)!r} is not a start, an end and a text")
         if text.strip():
-            checked.append(Cue(max(float(start), 0.0), max(float(end), 0.0), text))
+            checked.append(Cue(start_seconds=max(float(start), 0.0), end_seconds=max(float(end), 0.0), text=text))
     return sorted(checked, key=lambda cue: cue.start_seconds)

@@ -39,7 +39,8 @@ class Scheduler:
         groups.append([stage for stage in stages if stage.needs == "frames"])
         with closing(QueryDecoder()) as decoder:
             for group in groups:
-                if tasks := [task for stage in group for task in self._tasks(stage, files)]:
+                tasks = [task for stage in group for task in self._tasks(stage, files)]
+                if tasks:
                     activity = " and ".join(stage.activity or f"Reading {stage.kind}" for stage in group)
                     self._report.begin_stage(activity, len(tasks))
                     self._run_together(group, tasks, decoder)
@@ -59,7 +60,9 @@ class Scheduler:
         tasks: dict[tuple[int, str], TrackTask] = {}
         for source in sources:
             key = source.video_id, source.name
-            if key not in tasks and (task := self._task(stage, source, stored.get(key))):
+            if key in tasks:
+                continue
+            if task := self._task(stage, source, stored.get(key)):
                 tasks[key] = task
         return list(tasks.values())
 
@@ -78,7 +81,10 @@ class Scheduler:
         return task
 
     def _run_together(self, stages: Sequence[Stage], tasks: Sequence[TrackTask], decoder: QueryDecoder) -> None:
-        runners = {stage.kind: StageRunner(stage, self._store, self._report, self._on_whole) for stage in stages}
+        runners = {
+            stage.kind: StageRunner(stage=stage, store=self._store, report=self._report, on_whole=self._on_whole)
+            for stage in stages
+        }
         by_file = defaultdict(list)
         for task in tasks:
             by_file[task.source.video_id, task.source.path].append(task)

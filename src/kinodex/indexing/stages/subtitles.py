@@ -71,7 +71,7 @@ class Subtitles(Stage):
             for path in subtitles.get(name, ()):
                 assert file.video_id
                 size, changed = storage.stamp(path)
-                yield TextSource(file.video_id, path, file=file, name=path, version=f"{size} {changed}")
+                yield TextSource(video_id=file.video_id, path=path, file=file, name=path, version=f"{size} {changed}")
 
     def _is_lost(self, track: TextTrack) -> bool:
         """Deleted, or left behind by a move. One whose video is offline stays, as the video does."""

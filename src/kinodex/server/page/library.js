@@ -68,7 +68,10 @@ export async function followJob(job) {
 function outcome({ state, report }) {
   const { indexed, problems, excluded, passed_over } = report;
   const others = Object.values(passed_over).reduce((total, count) => total + count, 0);
-  const sentences = [`${state === "cancelled" ? "Stopped after" : "Indexed"} ${counted(indexed, "new video")}.`];
+  const transcribed = report.text_tracks.speech;
+  const sentences = [];
+  if (indexed || !transcribed) sentences.push(`${state === "cancelled" ? "Stopped after" : "Indexed"} ${counted(indexed, "new video")}.`);
+  if (transcribed) sentences.push(`Transcribed ${counted(transcribed, "video")}.`);
   if (problems.length) sentences.push(`The Library lists ${counted(problems.length, "file")} that could not be read in full.`);
   if (others) sentences.push(`Passed over ${counted(others, "file")} with no video.`);
   if (excluded.length) sentences.push(`Excluded ${counted(excluded.length, "path")}.`);

@@ -84,7 +84,7 @@ def folders(library: TheLibrary, path: str = "~") -> Reply:
 def start_job(library: TheLibrary, request: Request, asked: IndexingRequest) -> Reply:
     """Start indexing. What is ready can be searched meanwhile."""
     for path in local_or_known(library, asked.paths):
-        storage.require(path and absolute(path))
+        storage.require(absolute(path) if path else path)
     for pattern in asked.exclude:
         check_pattern(pattern)
     if asked.speech:
