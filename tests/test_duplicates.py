@@ -202,7 +202,7 @@ def test_a_keeper_that_has_rotted_unseen_keeps_nothing(library, folder):
 
 
 def test_a_proxy_of_part_of_a_file_is_not_spare(library, folder):
-    record(folder / "Proxies" / "original.mp4", scaled(decoded(folder / "original.mp4")[:-FPS], 0.5), crf=26)
+    record(folder / "Proxies" / "original.mp4", scaled(decoded(folder / "original.mp4")[: -FPS * 3 // 2], 0.5), crf=26)
     library.index(folder)
     groups = library.duplicates()
     assert dropped(groups) == ["small"]

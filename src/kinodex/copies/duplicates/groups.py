@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kinodex.copies.duplicates.keepers import OFFLINE, Keepers
 from kinodex.copies.duplicates.members import Member
 from kinodex.copies.duplicates.relations import NOT_COMPARED, Relations
-from kinodex.copies.duplicates.spare import assign
+from kinodex.copies.duplicates.spare import MOST_KEEPERS_TRIED, assign
 from kinodex.copies.results import Copy, Duplicates, GroupKind
 from kinodex.copies.segments import Segment
 from kinodex.files.proxy_names import Originals
@@ -56,7 +56,12 @@ class Grouper:
         family_of = {member: number for number, family in enumerate(families) for member in family}
         ordered = [member for family in families for member in sorted(family, key=self._promise, reverse=True)]
         held = assign(ordered, self._holds, self._keepers.is_wanted)
-        main = self._main([keeper for keeper in held if family_of[keeper] == 0] or list(held))
+        main = self._main(held, [keeper for keeper in held if family_of[keeper] == 0] or list(held))
+        # One group is easier to read than several.
+        for keeper in [keeper for keeper in held if keeper is not main]:
+            moved = [member for member in held[keeper] if self._holds(main, member)]
+            held[main] += moved
+            held[keeper] = [member for member in held[keeper] if member not in moved]
         if self._versions and self._keepers.file_to_keep(main):
             for keeper in [keeper for keeper in held if keeper is not main and not self._keepers.is_wanted(keeper)]:
                 held[main] += [keeper, *held.pop(keeper)]
@@ -157,21 +162,22 @@ class Grouper:
             -member.files[0].stamp.mtime_ns,
         )
 
-    def _main(self, keepers: list[Member]) -> Member:
+    def _main(self, held: dict[Member, list[Member]], keepers: list[Member]) -> Member:
         """Of versions that all stay, the one that the others were most likely made from."""
-        main = keepers[0]
-        for rival in keepers[1:]:
-            ranks = [self._promise(member)[:2] for member in (rival, main)]
-            if ranks[0] != ranks[1]:
-                is_better = ranks[0] > ranks[1]
-            else:
-                relation = self._relations.of(rival, main)
-                is_better = relation.damaged[1] > relation.damaged[0]
-                if relation.damaged[0] == relation.damaged[1]:
-                    is_older = rival.files[0].stamp.mtime_ns < main.files[0].stamp.mtime_ns
-                    is_better = is_older if relation.seems_original is None else relation.seems_original
-            main = rival if is_better else main
-        return main
+
+        def merit(keeper: Member) -> tuple[object, ...]:
+            rivals = [rival for rival in keepers[:MOST_KEEPERS_TRIED] if rival is not keeper]
+            relations = [self._relations.of(keeper, rival) for rival in rivals]
+            return (
+                self._keepers.file_to_keep(keeper) is not None,
+                self._keepers.is_wanted(keeper),
+                not any(relation.damaged[0] for relation in relations),
+                not any(relation.seems_original is False for relation in relations),
+                -keeper.files[0].stamp.mtime_ns,
+                len(held[keeper]),
+            )
+
+        return max(keepers, key=merit)
 
     def _file_shown(self, member: Member) -> FileRecord:
         return self._keepers.file_to_keep(member) or member.files[0]

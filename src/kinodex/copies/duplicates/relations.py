@@ -119,7 +119,7 @@ def _told(segments: list[Segment], seconds: float) -> list[str]:
     if first.speed < 0:
         told.append("the footage played backwards")
     elif abs(first.speed - 1) > 0.03:
-        told.append(f"the footage at {first.speed:.2g} times the speed")
+        told.append(f"the footage at {first.speed:.2f} times the speed")
     for edit in first.edits:
         if edit != "reframed":
             told.append(f"a picture that is {edit}")

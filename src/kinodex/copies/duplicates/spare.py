@@ -6,7 +6,7 @@ from typing import TypeVar
 _Video = TypeVar("_Video", bound=Hashable)
 
 # A video is compared with this many that stay. More would free a little more space, at the square of the cost.
-_MOST_KEEPERS_TRIED = 6
+MOST_KEEPERS_TRIED = 6
 
 
 def assign(
@@ -19,7 +19,7 @@ def assign(
     held: dict[_Video, list[_Video]] = {}
 
     def place(video: _Video) -> bool:
-        rivals = [] if must_stay(video) else list(held)[:_MOST_KEEPERS_TRIED]
+        rivals = [] if must_stay(video) else list(held)[:MOST_KEEPERS_TRIED]
         keeper = next((rival for rival in rivals if holds(rival, video)), None)
         if keeper is None:
             held[video] = []
@@ -28,7 +28,7 @@ def assign(
         return keeper is None
 
     for video in videos:
-        rivals = list(held)[:_MOST_KEEPERS_TRIED]
+        rivals = list(held)[:MOST_KEEPERS_TRIED]
         if not place(video):
             continue
         beaten = [rival for rival in rivals if not must_stay(rival) and holds(video, rival)]
