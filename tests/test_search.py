@@ -200,9 +200,7 @@ def test_the_end_of_a_long_query_counts(indexed, joint):
     filler = joint.join(["this was filmed some time ago by one of us on an ordinary day"] * 6)
     endings = {"there is a cup of coffee on a saucer": (6, 9), "there is a rocket on its launch pad": (3, 6)}
     for ending, (start, end) in endings.items():
-        hit = indexed.search(f"{filler}{joint}{ending}")[0]
-        assert where(hit)[0] == "three.mp4"
-        assert hit.start <= start < end <= hit.end
+        assert where(indexed.search(f"{filler}{joint}{ending}")[0]) == ("three.mp4", start, end)
 
 
 def test_any_kind_of_text_track_is_searched_and_described(library, tmp_path):

@@ -26,11 +26,11 @@ LEADERS = 5
 _BEST_SHARE = 0.45
 # These are in standard deviations of the model's cosines between unrelated pictures and sentences.
 # A word names a broad kind and scores low even where it is true. A sentence scores high where only part of it is.
-_MARGINS_BY_WORDS = {1: 0.4, 2: 0.68, 3: 0.68, 6: 1.1}
+_MARGINS_BY_WORDS = {1: 0.4, 2: 0.68, 3: 0.7, 5: 1.4}
 _SOFTNESS = 0.28
-_PRESENCE_BASE = 0.33
+_PRESENCE_BASE = 0.45
 _PRESENCE_PER_LUCK = 0.55
-_PRESENCE_FOR_SENTENCE = 0.55
+_PRESENCE_FOR_SENTENCE = 0.7
 _RIVAL_MARGIN = 0.53
 _PRESENCE_SOFTNESS = 0.15
 _FALSE_ALARMS = 0.1

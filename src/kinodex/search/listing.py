@@ -1,6 +1,7 @@
 """From overlapping candidates, best first, to distinct moments. Only the same footage is folded."""
 
 from collections import defaultdict
+from copy import copy
 from dataclasses import replace
 from itertools import islice
 
@@ -16,6 +17,8 @@ from kinodex.store import Store
 # A neighbour as alike as this, and as good a match, carries a moment on.
 _SAME_SCENE = 0.85
 _SAME_SCORE = 0.01
+# A candidate is compared with the hits that are most like it, so that time grows only with the number of hits.
+_MOST_COMPARED = 24
 
 
 class Listing:
@@ -41,7 +44,9 @@ class Listing:
 
     def offer(self, candidate: ScoredSpan) -> None:
         """Once the list is full, candidates still lengthen its spans and show where else they are."""
-        candidate = replace(candidate, same_in=set())
+        # A further round lists the same candidates afresh, so they are left as they are.
+        candidate = copy(candidate)
+        candidate.same_in = set()
         siblings = self._by_pass[candidate.pass_id] + self._in_twins(candidate)
         if self._by_video and siblings:
             return
@@ -58,7 +63,10 @@ class Listing:
 
     def _in_twins(self, candidate: ScoredSpan) -> list[ScoredSpan]:
         """The spans of other videos that hold the candidate's footage at its place. They take note of its video."""
-        alike = np.flatnonzero(self._lead_vectors[: len(self._leads)] @ candidate.vector > LEAST_LIKENESS)
+        likeness = self._lead_vectors[: len(self._leads)] @ candidate.vector
+        (alike,) = (likeness > LEAST_LIKENESS).nonzero()
+        if len(alike) > _MOST_COMPARED:
+            alike = alike[np.argsort(-likeness[alike], kind="stable")[:_MOST_COMPARED]]
         passes = {self._leads[at].pass_id for at in alike} | self._twins[candidate.pass_id]
         found = []
         for pass_id in sorted(passes - {candidate.pass_id}):
@@ -67,7 +75,7 @@ class Listing:
                 self._twins[candidate.pass_id].add(pass_id)
                 found += here
         for span in found:
-            if self._same_footage(candidate, span):
+            if candidate.pass_id not in span.same_in and self._same_footage(candidate, span):
                 span.same_in.add(candidate.pass_id)
         return found
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.media.types import LONG_SHOT_SECONDS
 from kinodex.methods.scoring import query_weighted
 from kinodex.search.shots import GAP_SECONDS, cuts_between
 from kinodex.search.windows import REACH, Windows
@@ -22,7 +23,7 @@ _LIKENESS_SLOPE = 20.0
 _MOST_CERTAIN = 3.5
 _IMPOSSIBLE = -30.0
 # A step of this much in the query's cosine halves the odds, and a bigger one soon ends the moment.
-_HALVING_STEP = 0.04
+_HALVING_STEP = 0.06
 _FAR_BETTER = 0.03
 # A span crosses a cut only to a shot that scores within this of the anchor. Less splits scenes; more joins others.
 _ABOUT_BOTH = 0.06
@@ -129,13 +130,17 @@ def _spans_free_of(flagged: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _off_topic(windows: Windows) -> NDArray[np.bool_]:
     """[anchors, slots]: those in a shot that the query is not about."""
-    shots = np.append(0, cuts_between(windows.rows).cumsum())[windows.at]
+    numbers = np.append(0, cuts_between(windows.rows).cumsum())
+    shots = numbers[windows.at]
     in_same_shot = shots[:, :, None] == shots[:, None]
     best_of_shot = np.where(in_same_shot, windows.scores[:, None], -np.inf).max(axis=2)
     margin = _PICTURE_ABOUT_BOTH if windows.query.words is None else _ABOUT_BOTH
     far_worse = best_of_shot < windows.scores[:, REACH, None] - margin
     is_other_scene = np.where(in_same_shot, windows.gram[:, None, REACH], -np.inf).max(axis=2) < _OTHER_SCENE
-    return far_worse | (is_other_scene & (best_of_shot < windows.query.least_match))
+    # A long shot has moments of its own, and is never taken in whole by a neighbour.
+    seconds = np.bincount(numbers, windows.rows.end_seconds - windows.rows.start_seconds)[shots]
+    is_other_long_shot = (seconds >= LONG_SHOT_SECONDS) & ~in_same_shot[:, REACH]
+    return far_worse | is_other_long_shot | (is_other_scene & (best_of_shot < windows.query.least_match))
 
 
 def _log_odds_of_being_a_scene(windows: Windows) -> NDArray[np.float64]:

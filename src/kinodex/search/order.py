@@ -55,14 +55,16 @@ def ordered_spans(samples: Samples, anchors: Sequence[tuple[int, int]], query: Q
         rows = everything[first:stop]
         scores = all_scores[:, first:stop]
         totals, chains = _best_chains(rows, weighted[:, first:stop], is_explicit=query.steps.is_explicit)
+        # A paragraph's first or last sentence may describe nothing, and then any shot matches it as well as another.
+        growing = scores if query.steps.is_explicit else weighted[:, first:stop].sum(axis=0, keepdims=True)
         cuts = cuts_between(rows)
         taken = ~np.isfinite(totals)
         for last in np.argsort(-totals.round(5), kind="stable"):
             chain = chains[:, last]
             if taken[chain[0] : last + 1].any():
                 continue
-            start = _grown(rows, cuts, taken, scores[0], chain[0], -1)
-            end = _grown(rows, cuts, taken, scores[-1], last, 1)
+            start = _grown(rows, cuts, taken, growing[0], chain[0], -1)
+            end = _grown(rows, cuts, taken, growing[-1], last, 1)
             taken[start : end + 1] = True
             score = float(totals[last])
             if query.steps.is_explicit:

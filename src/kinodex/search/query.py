@@ -34,7 +34,7 @@ _LEAST_MATCH_DEVIATIONS = 0.7
 
 
 @dataclass(frozen=True)
-class Steps:
+class QuerySteps:
     """The parts of a query that is about several things in turn."""
 
     sentences: list[Sentence]
@@ -57,7 +57,7 @@ class Query:
     """Footage that scores less than this is no match at all."""
     picture: Floats | None = None
     unwanted: Unwanted | None = None
-    steps: Steps | None = None
+    steps: QuerySteps | None = None
     feedback: Floats | None = None
     """Towards the hits that were marked right, and away from those marked wrong."""
     right: SampleRows | None = None
@@ -124,7 +124,7 @@ def text_query(
     sentence = _joined(parts)
     steps = None
     if len(parts) > 1:
-        steps = Steps(
+        steps = QuerySteps(
             sentences=parts,
             directions=model.directions(parts),
             weights=np.full(len(parts), 1 / len(parts), np.float32),

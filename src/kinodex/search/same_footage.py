@@ -4,16 +4,17 @@ Vectors cannot tell: those of two takes before a fixed camera are closer than th
 stored signatures can, since in another take something is elsewhere at the same second.
 """
 
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from kinodex.arrays import Pixels
+from kinodex.arrays import Floats, Pixels
 from kinodex.media import signatures
 from kinodex.search.moments import ScoredSpan
 from kinodex.store import Store
+from kinodex.store.samples import Samples
 
 LEAST_LIKENESS = 0.75
 """Of the vectors of two spans that are worth comparing. Copies may have been sampled at different frames."""
@@ -25,12 +26,15 @@ _NOISE_LEVELS = 7
 _USUAL_SHARE = 0.07
 _WORST_SHARE = 0.25
 _RUN_FRAMES = 3
+# A quick first test, on the mean of each video's first signatures. Unrelated videos differ by about twice this.
+_OPENING_LEVELS = 22
 _SAME_FRAME_SECONDS = 0.021
 _NEIGHBOUR_SECONDS = 0.3
 _LEAST_FRAMES = 2
 # Where nothing moves, signatures are too coarse to tell one slide from another, and the vectors must agree too.
 _STILL_LIKENESS = 0.95
 _LONGEST_COMPARED_SECONDS = 60.0
+_KEPT_CHUNKS = 128
 
 _Signed = tuple[NDArray[np.float64], Pixels]
 
@@ -41,11 +45,14 @@ class SameFootage:
     def __init__(self, store: Store) -> None:
         self._samples = store.samples
         self._duration = cache(lambda pass_id: store.videos.get(store.videos.video_of(pass_id)).duration)
-        self._unpack = cache(signatures.unpack)
+        self._opening = cache(partial(_opening, store.samples))
+        self._unpack = lru_cache(_KEPT_CHUNKS)(signatures.unpack)
 
     def __call__(self, one: ScoredSpan, other: ScoredSpan) -> bool:
         """Whether the other's video shows the same as the one's, at the same times, around the other's span."""
         if abs(self._duration(one.pass_id) - self._duration(other.pass_id)) > _DURATION_SLACK_SECONDS:
+            return False
+        if np.abs(self._opening(one.pass_id) - self._opening(other.pass_id)).mean() > _OPENING_LEVELS:
             return False
         start = max(other.start_seconds, other.time_seconds - _LONGEST_COMPARED_SECONDS / 2)
         end = min(other.end_seconds, other.time_seconds + _LONGEST_COMPARED_SECONDS / 2)
@@ -69,6 +76,11 @@ class SameFootage:
         packed = self._samples.signatures(pass_id, start_seconds, end_seconds) or [b""]
         seconds, frames = zip(*map(self._unpack, packed), strict=True)
         return np.concatenate(seconds), np.concatenate(frames)
+
+
+def _opening(samples: Samples, pass_id: int) -> Floats:
+    _, frames = signatures.unpack(next(iter(samples.signatures(pass_id, 0, 0)), b""))
+    return frames.sum(axis=0, dtype=np.float32) / np.float32(max(len(frames), 1))
 
 
 def _count(signed: _Signed) -> int:

@@ -71,7 +71,7 @@ class LabelledFiles:
 
 
 @dataclass
-class Manifest:
+class ManifestRows:
     files: list[ManifestRow]
 
 
@@ -131,7 +131,7 @@ def label(library: TheLibrary, asked: LabelRequest) -> Reply:
         return Reply(LabelledFiles(library.label(local_or_known(library, asked.path), asked.labels)))
 
 
-@router.post("/manifest", response_model=Manifest)
+@router.post("/manifest", response_model=ManifestRows)
 def manifest(library: TheLibrary, asked: LabelRequest) -> Reply:
     """Each indexed file's facts and duplicate group, and its label if there are `labels`."""
-    return Reply(Manifest(library.manifest(local_or_known(library, asked.path), asked.labels)))
+    return Reply(ManifestRows(library.manifest(local_or_known(library, asked.path), asked.labels)))
