@@ -31,6 +31,8 @@ _SOFTNESS = 0.28
 _PRESENCE_BASE = 0.45
 _PRESENCE_PER_LUCK = 0.55
 _PRESENCE_FOR_SENTENCE = 0.7
+_CROWD_PER_LUCK = 0.47
+_LEAST_CROWD_RISE = 1.8
 _RIVAL_MARGIN = 0.53
 _PRESENCE_SOFTNESS = 0.15
 _FALSE_ALARMS = 0.1
@@ -77,22 +79,29 @@ class Calibration:
                 )
             elif not query.right:
                 frames = np.array([span.vector for span in leaders])
-                presence = max(_presence(model, part, frames, samples) for part in parts)
+                is_crowd = len(leaders) == LEADERS and query.picture is None
+                crowd_rise = leaders[-1].score - level if is_crowd else 0.0
+                presence = max(_presence(model, part, frames, samples, crowd_rise) for part in parts)
         return cls(even_score=even_score, softness=softness, presence=presence)
 
     def probability(self, score: float) -> float:
         return self.presence * logistic((score - self.even_score) / self.softness)
 
 
-def _presence(model: Model, sentence: Sentence, frames: Floats, samples: int) -> float:
+def _presence(model: Model, sentence: Sentence, frames: Floats, samples: int, crowd_rise: float = 0.0) -> float:
+    """`crowd_rise` is how far the last of the leaders scores above unrelated footage."""
     spread = model.card.chance_spread
     # The best of more samples is better by luck alone, as the largest of that many normal draws is.
     luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(samples, _LEAST_SAMPLES))
-    deviations = _PRESENCE_BASE + _PRESENCE_PER_LUCK * luck + _PRESENCE_FOR_SENTENCE * _wordiness(sentence)
+    extra = _PRESENCE_FOR_SENTENCE * _wordiness(sentence)
+    cosines = frames @ sentence.vector
+    alone = (cosines - model.card.chance_cosine) / spread - (_PRESENCE_BASE + _PRESENCE_PER_LUCK * luck + extra)
+    # No one frame is a clear match for a broad word such as "food", but many stand out together.
+    together = crowd_rise / spread - (max(_CROWD_PER_LUCK * luck, _LEAST_CROWD_RISE) + extra)
     # A zebra is a fair match for "giraffe", and a large library has one. But "zebra" suits it better.
-    rivals = (frames @ model.things.T).max(axis=1) - _RIVAL_MARGIN * spread
-    bars = np.maximum(model.card.chance_cosine + spread * deviations, rivals)
-    return logistic(float((frames @ sentence.vector - bars).max()) / (spread * _PRESENCE_SOFTNESS))
+    unrivalled = (cosines - (frames @ model.things.T).max(axis=1)) / spread + _RIVAL_MARGIN
+    evidence = np.minimum(np.maximum(alone, together), unrivalled)
+    return logistic(float(evidence.max()) / _PRESENCE_SOFTNESS)
 
 
 def _margin(sentence: Sentence) -> float:
