@@ -2,7 +2,7 @@
 
 Scores differ from query to query, so each query gets an even score, at which a hit is as likely right as wrong. For
 words, it lies about halfway from the score of unrelated footage to that of the best hit. Since there is always a best
-hit, that is multiplied by the probability that the library holds any match. Within a query, probability follows score.
+hit, that is capped by the probability that the library holds any match. Within a query, probability follows score.
 """
 
 import math
@@ -85,7 +85,7 @@ class Calibration:
         return cls(even_score=even_score, softness=softness, presence=presence)
 
     def probability(self, score: float) -> float:
-        return self.presence * logistic((score - self.even_score) / self.softness)
+        return min(self.presence, logistic((score - self.even_score) / self.softness))
 
 
 def _presence(model: Model, sentence: Sentence, frames: Floats, samples: int, crowd_rise: float = 0.0) -> float:
