@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinodex.copies.results import Copy as Copy
     from kinodex.copies.results import Duplicates as Duplicates
+    from kinodex.copies.results import Findings as Findings
     from kinodex.errors import KinodexError as KinodexError
     from kinodex.errors import UnreadableError as UnreadableError
     from kinodex.evaluation.evaluate import evaluate as evaluate
@@ -23,6 +24,7 @@ _HOMES = {
     "Copy": "copies.results",
     "Duplicates": "copies.results",
     "FileStatus": "indexing.report",
+    "Findings": "copies.results",
     "Hit": "search.hits",
     "IndexReport": "indexing.report",
     "KinodexError": "errors",

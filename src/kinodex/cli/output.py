@@ -44,7 +44,8 @@ def show(*cells: str | tuple[str, str]) -> None:
 def keep_stdout_for_json() -> None:
     """Whatever a library prints from now on, as Ray does when it loses a node, goes to standard error."""
     global _json_stream
-    _json_stream, sys.stdout = sys.stdout, sys.stderr
+    _json_stream = sys.stdout
+    sys.stdout = sys.stderr
 
 
 def print_json(records: Iterable[Any]) -> None:
@@ -55,7 +56,8 @@ def print_json(records: Iterable[Any]) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """Gives a function of (description, done, total). The bar appears with its first call, and only on a terminal."""
-    terminal, bar = console(stderr=True), None
+    terminal = console(stderr=True)
+    bar = None
 
     def advance(description: str, done: int, total: int) -> None:
         nonlocal bar

@@ -1,7 +1,7 @@
 """Whether a file that is named like a proxy holds its original's footage, and whether it can be read in its place."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from kinodex.files.kinds import suffix_of
 from kinodex.files.records import FileRecord
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.pictures import trim_bars
-from kinodex.media.types import Chunk, Job, VideoInfo
+from kinodex.media.types import Chunk, VideoInfo
 from kinodex.media.workers.query_decoder import QueryDecoder
 
 # A camera stops its two recordings a few frames apart. To stand in, the proxy's clock must be closer than that.
@@ -97,7 +97,7 @@ def _match(decoder: QueryDecoder, file: FileRecord, original: FileRecord) -> Pro
 
 def _probe(decoder: QueryDecoder, path: str, seconds: float, early_seconds: float = 0.0) -> _Probe:
     job = FrameJob(path=path, seconds=(seconds,), longest_side=_PROBE_SIDE, early_seconds=early_seconds)
-    *chunks, ending = decoder.answers(cast(Job, job))
+    *chunks, ending = decoder.answers(job)
     if isinstance(ending, Exception):
         raise ending
     (chunk,) = chunks

@@ -17,7 +17,8 @@ _WIDTH = 192
 NEIGHBOURS = 8
 """For each sample, and sources for each short video. More find heavier edits, and each costs a verification."""
 # Cosines: below the first a pair is never checked, and above the second it is whatever the budget.
-_LEAST_LIKENESS, _ALWAYS_CHECKED = 0.2, 0.8
+_LEAST_LIKENESS = 0.2
+_ALWAYS_CHECKED = 0.8
 # Less alike pairs that are checked, or a fifth as many as there are videos. Fewer would lose heavily edited copies.
 _LEAST_BUDGET = 1500
 # Bounds memory. Only the least alike pairs go.
@@ -141,7 +142,10 @@ def sample_pairs(store: Store, copy_pass: int, source_pass: int) -> list[SampleP
     found = []
     for sample_id, vector in zip(ours.id.tolist(), ours.vector, strict=True):
         cosines = theirs.vector @ vector
-        found += [SamplePair(sample_id, int(theirs.id[at]), float(cosines[at])) for at in np.argsort(-cosines)[:2]]
+        for at in np.argsort(-cosines)[:2]:
+            found.append(
+                SamplePair(copy_sample=sample_id, source_sample=int(theirs.id[at]), likeness=float(cosines[at]))
+            )
     return found
 
 

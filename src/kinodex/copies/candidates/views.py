@@ -11,7 +11,8 @@ from kinodex.media.pictures import shown_aspect
 from kinodex.media.types import Chunk, Sample
 
 # Views of a chunk: for each second, and at least. Each costs a run of the encoder, and fewer miss short inserts.
-_VIEWS_PER_SECOND, _LEAST_VIEWS = 0.7, 6
+_VIEWS_PER_SECOND = 0.7
+_LEAST_VIEWS = 6
 # What nothing explains is turned and cut up once in so long, at six to eight more runs of the encoder.
 _VARIANT_GAP_SECONDS = 10.0
 _PARTS_OF_TALL = [(0, 0.3, 1, 0.7), (0, 0, 1, 0.5), (0, 0.5, 1, 1)]

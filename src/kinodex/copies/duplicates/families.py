@@ -10,12 +10,14 @@ Overlaps = dict[tuple[int, int], list[Segment]]
 """By the copy's pass and the source's."""
 
 # A video lies inside another if matching covers all but this much of it. It is only rough: a proof decides.
-_UNCOVERED_SECONDS, _UNCOVERED_SHARE = 0.7, 0.01
+_UNCOVERED_SECONDS = 0.7
+_UNCOVERED_SHARE = 0.01
 # Or if its segments, all at one offset, put it there and cover this share. Stills and titles are not matched.
 _LEAST_COVERED_SHARE = 0.7
 SAME_OFFSET_SECONDS = 0.4
 # Two videos that only overlap are reported from this share of the shorter, or this long. Less would list every jingle.
-_LEAST_OVERLAP_SHARE, _AMPLE_OVERLAP_SECONDS = 0.2, 30.0
+_LEAST_OVERLAP_SHARE = 0.2
+_AMPLE_OVERLAP_SECONDS = 30.0
 
 
 def one_offset(segments: list[Segment]) -> float | None:

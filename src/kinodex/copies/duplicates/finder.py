@@ -28,10 +28,10 @@ def find_duplicates(
         members, unchecked = gather_members(store, folders)
         apart = pairs_apart(store, members)
     with Work(on_progress) as work:
-        prover = Prover(store, decoder, work)
-        matcher = PairMatcher(store, decoder, members, prover, work)
+        prover = Prover(store=store, decoder=decoder, work=work)
+        matcher = PairMatcher(store=store, decoder=decoder, members=members, prover=prover, work=work)
         families = matcher.families(apart)
-        relations = Relations(matcher, prover, families.overlaps)
+        relations = Relations(matcher=matcher, prover=prover, overlaps=families.overlaps)
         grouper = Grouper(relations, Keepers(prover, prefer), versions=versions)
         clusters = families.clusters()
         twins = {member for pass_id, member in members.items() if member.files[1:] and (pass_id, pass_id) not in apart}

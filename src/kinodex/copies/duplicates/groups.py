@@ -79,7 +79,7 @@ class Grouper:
         keep = self._file_shown(member)
         can_keep = self._keepers.file_to_keep(member) is not None
         reason = "it is in a preferred place" if self._keepers.is_preferred(keep) else "the oldest"
-        draft = _Draft("identical", member, keep, reason)
+        draft = _Draft(kind="identical", keeper=member, keep=keep, reason=reason)
         for record in member.files:
             if record != keep:
                 draft.show(record, [Segment.at_offset(0.0, member.seconds, member.seconds)])
@@ -90,7 +90,12 @@ class Grouper:
         return draft.finish()
 
     def overlap(self, shorter: Member, longer: Member) -> Duplicates:
-        draft = _Draft("partial", longer, self._file_shown(longer), "the longer, but each has footage of its own")
+        draft = _Draft(
+            kind="partial",
+            keeper=longer,
+            keep=self._file_shown(longer),
+            reason="the longer, but each has footage of its own",
+        )
         self._leave(draft, shorter)
         return draft.finish()
 
@@ -104,7 +109,7 @@ class Grouper:
             reason = "it holds all that the others do, at least as well"
         else:
             reason = "the likeliest original"
-        draft = _Draft(kind, keeper, keep, reason)
+        draft = _Draft(kind=kind, keeper=keeper, keep=keep, reason=reason)
         originals = Originals(record.path for member in (keeper, *members) for record in member.files)
         for member in members:
             if member not in spare:

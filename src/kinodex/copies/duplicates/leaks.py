@@ -41,8 +41,8 @@ def find_leaks(
     }
     leaks = {(video, video): segments for video, segments in shared.items()}
     with Work(on_progress) as work:
-        prover = Prover(store, decoder, work)
-        matcher = PairMatcher(store, decoder, members, prover, work)
+        prover = Prover(store=store, decoder=decoder, work=work)
+        matcher = PairMatcher(store=store, decoder=decoder, members=members, prover=prover, work=work)
         for (copy, source), segments in matcher.across(ours.keys(), theirs.keys()).items():
             if copy in ours and source in theirs:
                 leaks[copy, source] = segments

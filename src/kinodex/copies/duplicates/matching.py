@@ -150,7 +150,7 @@ class PairMatcher:
     def _key(self, copy: int, source: int) -> Key:
         one = self._members[copy]
         other = self._members[source]
-        return Key(one.video.id, other.video.id, f"{_METHOD} {_state(one)} {_state(other)}")
+        return Key(video_id=one.video.id, other_id=other.video.id, version=f"{_METHOD} {_state(one)} {_state(other)}")
 
     def _remembered(self, kind: str, question: object, find: Callable[[], Overlaps]) -> Overlaps:
         """The answer for all the members at once, which spares a second run the search for candidates."""
@@ -159,7 +159,7 @@ class PairMatcher:
         states = sorted(map(_state, self._members.values()))
         version = xxhash.xxh3_128_hexdigest(repr((_METHOD, question, states)).encode())
         first = min(member.video.id for member in self._members.values())
-        key = Key(first, first, version)
+        key = Key(video_id=first, other_id=first, version=version)
         if (stored := self._comparisons.recall(kind, key)) is not None:
             return {(copy, source): [Segment(**fields) for fields in segments] for copy, source, segments in stored}
         found = find()

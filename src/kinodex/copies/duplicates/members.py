@@ -65,7 +65,7 @@ def gather_members(
             checked.add(record.path)
             if done.id not in members:
                 damage = None if done.problem == _SINGLE_FRAME else done.problem
-                members[done.id] = Member(store.videos.get(done.video_id), done.id, damage)
+                members[done.id] = Member(video=store.videos.get(done.video_id), pass_id=done.id, damage=damage)
             (records[done.id] if is_online else members[done.id].offline).append(record)
     for pass_id, online in records.items():
         distinct: dict[object, FileRecord] = {}

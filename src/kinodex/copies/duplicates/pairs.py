@@ -19,7 +19,8 @@ from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.store.samples import Samples
 
 # Signatures stand in for frames at this size and spacing. Finer only costs time.
-_ENLARGED_SIDE, _FRAME_SECONDS = 64, 1 / 15
+_ENLARGED_SIDE = 64
+_FRAME_SECONDS = 1 / 15
 # Signatures that are further apart are not blended, since anything may have happened between them.
 _DENSE_SECONDS = 0.45
 

@@ -50,7 +50,7 @@ class Prover:
         if one.video.id > other.video.id:
             found = self.compare(other, one, offset_seconds and -offset_seconds, on_suspicion=on_suspicion)
             return found and found.reversed()
-        key = Key(one.video.id, other.video.id, str(_METHOD))
+        key = Key(video_id=one.video.id, other_id=other.video.id, version=str(_METHOD))
         if stored := self._comparisons.recall("proof", key):
             remembered = Comparison(**stored)
             if on_suspicion or remembered.is_complete:

@@ -17,7 +17,8 @@ _LEAST_CELLS = 24
 # Grey levels by which a cell must always differ to be taken for a caption. Lower would hide contrary movement.
 _COVERED_LEVELS = 18.0
 # The transform is refined on this many frames, for at most this many rounds. Each costs time in every alignment.
-_REFINING_FRAMES, _REFINING_ROUNDS = 10, 3
+_REFINING_FRAMES = 10
+_REFINING_ROUNDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)

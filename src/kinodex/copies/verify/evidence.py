@@ -15,7 +15,8 @@ _MARGIN = np.pad(np.zeros((10, 10), bool), 3, constant_values=True).ravel()
 # Grey levels within which a cell is the ground's own tone. More would take a dim scene for a title.
 _FLAT_LEVELS = 2
 # Poses are compared only at instants that both show, and only if there are a few. Else timing would pass for misfit.
-_SAME_INSTANT_SECONDS, _LEAST_POSES = 0.04, 5
+_SAME_INSTANT_SECONDS = 0.04
+_LEAST_POSES = 5
 
 
 @dataclass(frozen=True, kw_only=True)

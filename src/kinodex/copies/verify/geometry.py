@@ -18,14 +18,16 @@ from kinodex.media.types import Box
 Transform = NDArray[np.float64]
 
 # Features are found in pictures of this many pixels, up to so many in each. More find smaller insets, and cost time.
-_LARGEST_AREA, _KEYPOINTS = 400 * 300, 500
+_LARGEST_AREA = 400 * 300
+_KEYPOINTS = 500
 _SKETCH_SIDE = 32
 # Lower offers more whole-frame guesses, each of which costs an alignment.
 _LEAST_SKETCH_CORRELATION = 0.5
 # Lowe's ratio, a little looser than his 0.8 because thumbnails are small.
 _RATIO_TEST = 0.85
 # Features that must agree to within a share of the frame. Fewer let chance propose transforms.
-_LEAST_INLIERS, _INLIER_DISTANCE = 7, 0.012
+_LEAST_INLIERS = 7
+_INLIER_DISTANCE = 0.012
 # A corner that moves by a smaller share of the frame is within the error of a fit.
 _REFRAMED = 0.08
 _TURN = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1.0]])

@@ -21,11 +21,14 @@ _SLACK_SECONDS = 2.5
 _MOST_FAILURES = 3
 # Failures for each second of a chunk, and at least, after which only the cheap guess is tried, for as long again
 # twice. More patience finds heavier edits, and makes every query that has no source slower.
-_FAILURES_PER_SECOND, _LEAST_FAILURES = 0.5, 5
+_FAILURES_PER_SECOND = 0.5
+_LEAST_FAILURES = 5
 # A score that needs no other guess, and an agreement that is worth decoding the source for.
-_BEYOND_DOUBT, _PROMISING = 0.85, 0.65
+_BEYOND_DOUBT = 0.85
+_PROMISING = 0.65
 # Signatures a second below which only keyframes were stored, and how many of those settle a match even so.
-_DENSE_PER_SECOND, _AMPLE_SIGNATURES = 2.5, 5
+_DENSE_PER_SECOND = 2.5
+_AMPLE_SIGNATURES = 5
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ class TimeMapping(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steps:
+class StepScores:
     """For the step from each of the source's frames to a later one. Arrays are [..., steps]."""
 
     inside: Mask
@@ -91,7 +91,7 @@ class Correlator:
     def frame_at(self, copy_seconds: Times) -> NDArray[np.intp]:
         return np.searchsorted(self._between_frames, copy_seconds)
 
-    def steps(self, first: NDArray[np.intp], anchor: float, source_at_anchor: Times, speed: Times) -> Steps:
+    def steps(self, first: NDArray[np.intp], anchor: float, source_at_anchor: Times, speed: Times) -> StepScores:
         """The steps that start at the source's frames `first`, along mappings through the copy's time `anchor`."""
         later = self.later[first]
         starts = anchor + (self.source_seconds[first] - source_at_anchor) / speed
@@ -108,7 +108,7 @@ class Correlator:
         # The source is the cleaner of the two, so the copy's changes count only when they are large.
         most = np.maximum(energy, copy_energy / 8)
         likeness = np.minimum(self._likeness[first, before], self._likeness[later, after])
-        return Steps(
+        return StepScores(
             inside=begun & unfinished & (later > first),
             # Any two cuts from light to dark agree. Movement counts only between pictures that are themselves alike.
             agreement=np.minimum(agreement, 1.4 * likeness),
@@ -116,7 +116,7 @@ class Correlator:
             likeness=likeness,
         )
 
-    def along(self, mapping: TimeMapping) -> Steps:
+    def along(self, mapping: TimeMapping) -> StepScores:
         every = np.arange(len(self.source_seconds))
         return self.steps(every, mapping.copy_seconds, np.array(mapping.source_seconds), np.array(mapping.speed))
 

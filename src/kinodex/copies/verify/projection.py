@@ -14,7 +14,8 @@ Mask = NDArray[np.bool_]
 
 _SIDE = 4 * SIGNATURE_SIDE
 # Frames are brought to the first. One flatter than the second is not, since that would only raise its noise.
-_USUAL_CONTRAST, _LEAST_CONTRAST = 40.0, 6.0
+_USUAL_CONTRAST = 40.0
+_LEAST_CONTRAST = 6.0
 _CENTRES = (np.arange(_SIDE) + 0.5) / _SIDE
 CELL_CENTRES = (np.arange(SIGNATURE_SIDE) + 0.5) / SIGNATURE_SIDE
 # How a signature's cell weighs the pixels about it: FFmpeg's triangle filter, then the mean of two.

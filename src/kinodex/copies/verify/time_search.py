@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinodex.arrays import Floats
-from kinodex.copies.verify.motion import Correlator, Steps, TimeMapping
+from kinodex.copies.verify.motion import Correlator, StepScores, TimeMapping
 
 FASTEST = 2.1
 """A wider range of speeds costs time in every search, and gives chance more ways to fit."""
@@ -17,7 +17,8 @@ DISTINCT_SECONDS = 0.3
 """Two mappings that are closer than this polish to the same one."""
 _OTHER_SPEEDS = np.append(2 ** (np.delete(np.arange(-8, 9), 8) / 8), -1.0)
 # The search looks this far on each side of its anchor, in so many steps. Further would be misled by splices.
-_PROBE_SECONDS, _PROBE_STEPS = 2.0, 16
+_PROBE_SECONDS = 2.0
+_PROBE_STEPS = 16
 # Movement may repeat, so this many mappings go on to be polished.
 _RIVALS = 3
 # An agreement at the natural speed that spares trying the others.
@@ -69,7 +70,7 @@ def best_fit(correlator: Correlator, mappings: list[TimeMapping]) -> Fit:
     return max((_polish(correlator, mapping) for mapping in mappings), key=lambda fit: fit.gain)
 
 
-def mean_agreement(correlator: Correlator, steps: Steps, chosen: slice) -> float:
+def mean_agreement(correlator: Correlator, steps: StepScores, chosen: slice) -> float:
     weights = (steps.activity * steps.inside * correlator.seconds_each)[chosen]
     return float((weights * steps.agreement[chosen]).sum() / (weights.sum() + 1e-6))
 
@@ -94,7 +95,7 @@ def _polish(correlator: Correlator, mapping: TimeMapping) -> Fit:
     return Fit(gain=float(best_runs.max()), mapping=mapping, steps=slice(int(frames[first]), int(frames[last]) + 1))
 
 
-def _gains(steps: Steps) -> Floats:
+def _gains(steps: StepScores) -> Floats:
     """Agreeing movement counts for a match. Stillness is neutral while the pictures are the same."""
     still = np.where(steps.likeness > SAME_PICTURE, 0.05, -0.5)
     gains = steps.activity * (steps.agreement - _EVEN_AGREEMENT) + (1 - steps.activity) * still

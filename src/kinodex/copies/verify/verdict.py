@@ -13,15 +13,18 @@ from kinodex.copies.verify.projection import visible_cells
 COPY_SCORE = 0.6
 """Lower finds fainter copies, and begins to take other footage of the same scene for one."""
 # Alignments on mappings this close, with no longer a gap, are one match. More would join across a real cut.
-_SAME_MAPPING_SECONDS, _BRIDGED_SECONDS = 0.6, 2.5
+_SAME_MAPPING_SECONDS = 0.6
+_BRIDGED_SECONDS = 2.5
 # A shorter match is marked down. Any two short movements are apt to agree.
 _LEAST_SECONDS = 1.5
 # Shares, as in `Evidence`, past which what moves is a burnt-in clock, or is a title that many videos open with.
-_BADGE, _PLAIN = 0.9, 0.65
+_BADGE = 0.9
+_PLAIN = 0.65
 _LONGEST_TITLE_SECONDS = 12.0
 # The misfit of poses that a match of one repetition may have. Higher takes the next push-up for a copy of the last,
 # and lower loses short copies of still scenes that are heavily compressed.
-_POSE_MISFIT, _POSE_MISFIT_AT_ODD_SPEEDS = 1.8, 1.1
+_POSE_MISFIT = 1.8
+_POSE_MISFIT_AT_ODD_SPEEDS = 1.1
 _ONE_REPETITION_SECONDS = 3.0
 
 

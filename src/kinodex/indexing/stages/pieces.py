@@ -3,7 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -11,7 +11,7 @@ from kinodex.indexing.narration import scene_spans
 from kinodex.indexing.stages.contract import Piece, StageFrame
 from kinodex.indexing.stages.runner import TrackTask
 from kinodex.media.frames_at import FrameJob
-from kinodex.media.types import Job, SoundJob
+from kinodex.media.types import SoundJob
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.store import Store
 
@@ -53,7 +53,7 @@ def _frames(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) -> 
     if not wanted:
         return
     job = FrameJob(tasks[0].source.path, tuple(sorted(wanted)))
-    for seconds, chunk in zip(job.seconds, decoder.chunks(cast(Job, job)), strict=True):
+    for seconds, chunk in zip(job.seconds, decoder.chunks(job), strict=True):
         picture = chunk.samples[0].picture
         assert picture is not None
         for task, scene in wanted[seconds]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kinodex.media.comparing import timing
-from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.comparing.picture_verdict import judge_picture
 from kinodex.media.comparing.pictures import REACH_SECONDS, Measurements, measure
 from kinodex.media.comparing.planes import FrameReader
@@ -18,7 +18,7 @@ from kinodex.media.comparing.spectrograms import Spectrogram, read_spectrograms
 from kinodex.media.comparing.tracks import ExtraTrack, extra_streams, read_extra_tracks, tracks_lacking
 from kinodex.media.decoding.source import Source, open_video
 
-Span = tuple[float, float]
+Interval = tuple[float, float]
 Readers = tuple[FrameReader, FrameReader]
 FILES = (0, 1)
 _MARGIN_SECONDS = 2 * REACH_SECONDS
@@ -26,7 +26,7 @@ _MARGIN_SECONDS = 2 * REACH_SECONDS
 _SAME_PIXELS = 1e-3
 
 
-def compare_files(job: ComparisonJob, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Progress | Comparison]:
+def compare_files(job: ComparisonJob, heartbeat: Callable[[], None] = lambda: None) -> Iterator[ShareDone | Comparison]:
     # Pairs are compared side by side, and the decoders have threads of their own.
     cv2.setNumThreads(1)
     with open_video(job.path) as one, open_video(job.other_path) as other:
@@ -45,7 +45,7 @@ class _Comparer:
         self._found = Comparison(offset_seconds=job.offset_seconds or 0.0)
         self._sound_errors = [0, 0]
 
-    def run(self) -> Generator[Progress, None, Comparison]:
+    def run(self) -> Generator[ShareDone, None, Comparison]:
         found = self._found
         sounds = [self._read_sound(file) for file in FILES]
         if self._job.offset_seconds is None:
@@ -90,14 +90,14 @@ class _Comparer:
         """From the first file's clock to this one's."""
         return self._found.offset_seconds if file else 0.0
 
-    def _overlap(self, file: int = 0) -> Span:
+    def _overlap(self, file: int = 0) -> Interval:
         """On a file's own clock."""
         offset = self._found.offset_seconds
         start = max(0.0, -offset)
         end = min(self._job.durations[0], self._job.durations[1] - offset)
         return start + self._shift(file), end + self._shift(file)
 
-    def _span_to_read(self, file: int, margin_seconds: float = _MARGIN_SECONDS) -> Span:
+    def _span_to_read(self, file: int, margin_seconds: float = _MARGIN_SECONDS) -> Interval:
         """On its own clock. A file that the other nearly covers is read whole, since sound may outlast the picture."""
         start, end = self._overlap(file)
         reaches_its_end = end + _MARGIN_SECONDS > self._job.durations[file]
@@ -107,7 +107,8 @@ class _Comparer:
         )
 
     def _reader(self, file: int) -> FrameReader:
-        return FrameReader(self._sources[file], *self._span_to_read(file), self._job.threads, self._heartbeat)
+        span = self._span_to_read(file)
+        return FrameReader(self._sources[file], span, threads=self._job.threads, heartbeat=self._heartbeat)
 
     def _read_sound(self, file: int) -> list[Spectrogram]:
         if not self._sources[file].container.streams.audio:
@@ -123,7 +124,7 @@ class _Comparer:
         with open_video(self._paths[file]) as source:
             return read_extra_tracks(source, self._heartbeat)
 
-    def _measure(self, readers: Readers, *, until_edited: bool) -> Generator[Progress, None, Measurements]:
+    def _measure(self, readers: Readers, *, until_edited: bool) -> Generator[ShareDone, None, Measurements]:
         # The one with the lower rate leads, or else the shorter.
         intervals = [reader.frame_seconds for reader in readers]
         is_same_rate = max(intervals) < timing.SAME_RATE * min(intervals)
@@ -141,9 +142,9 @@ class _Comparer:
                 seconds = next(measuring)
             except StopIteration as finished:
                 return finished.value
-            yield Progress(float(np.clip((seconds - start) / max(end - start, 1e-3), 0, 1)))
+            yield ShareDone(float(np.clip((seconds - start) / max(end - start, 1e-3), 0, 1)))
 
-    def _judge_length(self, readers: Readers, lag_seconds: float) -> Span:
+    def _judge_length(self, readers: Readers, lag_seconds: float) -> Interval:
         """Settles the offset, and gives the span that both show."""
         # A reader that began in mid-file has not seen its first frame.
         own_starts = [0.0 if self._span_to_read(file)[0] else readers[file].first_seconds for file in FILES]
@@ -169,7 +170,7 @@ class _Comparer:
         found.evidence["sound decibels"] = min(max(each.median_decibels for each in lacking), 99.0)
         return lacking
 
-    def _sound_span(self, file: int) -> Span:
+    def _sound_span(self, file: int) -> Interval:
         """On its own clock. Beyond the overlap it has footage of its own, which is told of anyway."""
         start, end = self._overlap(file)
         has_more_before = start > ALLOWANCE_SECONDS
@@ -187,8 +188,8 @@ class _Comparer:
             bytes_per_frame=(readers[0].bytes_per_frame, readers[1].bytes_per_frame),
             error_levels=float(np.median(measured.edits.errors)),
         )
-        found.closer_to_source = int(quality.lead(0) < 0)
-        found.evidence["detail decibels"] = abs(quality.lead(0))
+        found.closer_to_source = int(quality.margin(0) < 0)
+        found.evidence["detail decibels"] = abs(quality.margin(0))
         found.evidence["detail error decibels"] = Gaps.of(measured.spectra).middling_error
         found.evidence["error levels"] = quality.error_levels
         if found.picture != "same":

@@ -26,7 +26,7 @@ _FREQUENCIES = round(_PATCH_SIDE * _BANDS[BEYOND][1])
 _FLAT_RANK = 8
 
 
-class _Axis(NamedTuple):
+class _PatchAxis(NamedTuple):
     pixels: NDArray[np.intp]
     """Those that the patches cover [patches * span]."""
     cosines: Floats
@@ -89,7 +89,7 @@ class DetailMeter:
 
 
 @lru_cache(64)
-def _axis(own_pixels: int, shared_pixels: int, position: int) -> _Axis:
+def _axis(own_pixels: int, shared_pixels: int, position: int) -> _PatchAxis:
     """Windowed cosines, evaluated at a picture's own pixels. No scaler then comes between two sizes to favour one."""
     scale = own_pixels / shared_pixels
     room = max(shared_pixels - _PATCH_SIDE - 4, 0)
@@ -102,7 +102,7 @@ def _axis(own_pixels: int, shared_pixels: int, position: int) -> _Axis:
     cosines[:, 1:] -= window * cosines[:, 1:].sum(axis=2, keepdims=True) / window.sum(axis=2, keepdims=True)
     # White noise in the smaller picture then has its own variance as its power.
     cosines *= (16 / 3 / _PATCH_SIDE) ** 0.5 / scale
-    return _Axis(pixels.ravel(), cosines.astype(np.float32))
+    return _PatchAxis(pixels.ravel(), cosines.astype(np.float32))
 
 
 def _band_members(size: Size, shared: Size) -> Floats:

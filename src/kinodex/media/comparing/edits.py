@@ -19,16 +19,18 @@ _MOST_PIXELS = 960 * 540
 _LEAST_ERROR = 0.7
 # Each limit below is about 1.5 times the most that plain re-encodes of real clips reach. A lower one finds fainter
 # edits, and calls more re-encodes edited. First, in multiples of the usual error: a cell's, and its loss of contrast.
-_MARK, _SMUDGE = 4.2, 1.7
+_MARK = 4.2
+_SMUDGE = 1.7
 # Of a cell's error over two seconds, in which compression's averages out and a watermark's does not.
 _LASTING_MARK = 5.0
 # In levels: the part of the error that a change of tone, of colour, or of light across the frame would explain.
-_LUMA_GRADE, _CHROMA_GRADE = 1.5, 0.7
+_LUMA_GRADE = 1.5
+_CHROMA_GRADE = 0.7
 # In levels of chroma, of one patch.
 _TINT = 9.0
 # In pixels. Scalers disagree about where a picture's edge lies by up to one.
 _REFRAMING = 0.9
-_WINDOW_LOOKS = 8
+_WINDOW_PAIRS = 8
 _COLOUR_GRID = (32, 20)
 _COLOUR_PLACES = np.stack(np.meshgrid(*(np.linspace(-1, 1, side) for side in _COLOUR_GRID))).reshape(2, -1)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -50,7 +52,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _FramePair:
     seconds: float
     marks: Floats
     """Each cell's error, as a share of the limit."""
@@ -63,8 +65,8 @@ class _Look:
 class EditFinder:
     def __init__(self, sizes: tuple[Size, Size]) -> None:
         self._size = halved_to(shared_size(sizes), _MOST_PIXELS)
-        self._window: list[_Look] = []
-        self._previous: _Look | None = None
+        self._window: list[_FramePair] = []
+        self._previous: _FramePair | None = None
         self._edits = Edits()
 
     def add(self, seconds: float, ours: Planes, theirs: Planes) -> None:
@@ -80,13 +82,15 @@ class EditFinder:
         marks = errors / (usual + _LEAST_ERROR + 0.06 * contrast) / _MARK
         smudges = np.abs(contrasts[0] - contrasts[1]) / (usual + _LEAST_ERROR + 0.1 * np.maximum(*contrasts)) / _SMUDGE
         colours = np.array([_colours(luma, planes) for luma, planes in zip((one, other), (ours, theirs), strict=True)])
-        look = _Look(seconds, np.maximum(marks, smudges), difference=difference, contrast=contrast, colours=colours)
+        pair = _FramePair(
+            seconds, np.maximum(marks, smudges), difference=difference, contrast=contrast, colours=colours
+        )
         self._edits.errors.append(usual)
         if not self._window:
             self._edits.shifts.append(_shift_pixels(one, other) / _REFRAMING)
-        self._find_passing_mark(look)
-        self._window.append(look)
-        if len(self._window) == _WINDOW_LOOKS:
+        self._find_passing_mark(pair)
+        self._window.append(pair)
+        if len(self._window) == _WINDOW_PAIRS:
             self._close_window()
 
     @property
@@ -98,27 +102,27 @@ class EditFinder:
             self._close_window()
         return self._edits
 
-    def _find_passing_mark(self, look: _Look) -> None:
-        """Two looks running must show it in about one place, unless it is glaring, as one that moves must be."""
+    def _find_passing_mark(self, pair: _FramePair) -> None:
+        """Two pairs running must show it in about one place, unless it is glaring, as one that moves must be."""
         previous = self._previous
-        self._previous = look
+        self._previous = pair
         if previous is None:
             return
-        twice = np.minimum(look.marks, np.maximum(cv2.dilate(previous.marks, _NEIGHBOURS), previous.marks.max() / 2))
+        twice = np.minimum(pair.marks, np.maximum(cv2.dilate(previous.marks, _NEIGHBOURS), previous.marks.max() / 2))
         if self._exceeds("mark", float(twice.max())):
-            self._note_mark([previous.seconds, look.seconds], twice)
+            self._note_mark([previous.seconds, pair.seconds], twice)
 
     def _close_window(self) -> None:
-        times = [look.seconds for look in self._window]
+        times = [pair.seconds for pair in self._window]
         usual = float(np.median(self._edits.errors[-len(times) :]))
-        lasting = _root_mean_squares(np.mean([look.difference for look in self._window], axis=0))
-        contrast = np.mean([look.contrast for look in self._window], axis=0)
+        lasting = _root_mean_squares(np.mean([pair.difference for pair in self._window], axis=0))
+        contrast = np.mean([pair.contrast for pair in self._window], axis=0)
         lasting /= (np.quantile(lasting, 0.85) + _LEAST_ERROR + 0.04 * contrast) * _LASTING_MARK
         # A mark that has been seen already has been timed more closely than this would.
         is_unmarked = not self._edits.marked or self._edits.marked[-1] < times[0]
         if self._exceeds("lasting mark", float(lasting.max())) and is_unmarked:
             self._note_mark(times, lasting)
-        colours = np.array([look.colours for look in self._window])
+        colours = np.array([pair.colours for pair in self._window])
         tints = np.abs(colours[:, 0, 1:] - colours[:, 1, 1:]).max(axis=1)
         tint = np.minimum(tints[1:], tints[:-1]).max(axis=0).reshape(_COLOUR_GRID[::-1]) / (_TINT + 4 * usual)
         if self._exceeds("tint", float(tint.max())) and is_unmarked:
@@ -156,7 +160,7 @@ def _colours(half_luma: Floats, planes: Planes) -> Floats:
 
 
 def _explained_levels(colours: Floats) -> list[float]:
-    """For each plane, the size of the best smooth account of its error, from [looks, files, planes, patches]."""
+    """For each plane, the size of the best smooth account of its error, from [pairs, files, planes, patches]."""
     by_file = colours.transpose(1, 2, 0, 3).reshape(2, 3, -1)
     luma, blue, red = by_file.mean(axis=0) / 64
     across, down = np.tile(_COLOUR_PLACES, len(colours))

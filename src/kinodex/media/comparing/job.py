@@ -20,7 +20,7 @@ class ComparisonJob:
     threads: int = 1
 
 
-class Progress(NamedTuple):
+class ShareDone(NamedTuple):
     share: float
 
 

@@ -85,7 +85,7 @@ def _frames(reader: FrameReader, steps: list[Size], shift_seconds: float) -> Ite
         small = reader.luma(whole, steps or [reader.format.size])
         signature = small.astype(np.float32).ravel()
         signature -= 128
-        frame = Frame(seconds + shift_seconds, signature, whole)
+        frame = Frame(seconds=seconds + shift_seconds, signature=signature, whole=whole)
         if previous is not None:
             frame.step = cv2.norm(signature, previous, cv2.NORM_L2SQR) / len(signature)
         previous = signature

@@ -56,13 +56,12 @@ class FrameReader:
     """Every frame of a span, once."""
 
     def __init__(
-        self, source: Source, start_seconds: float, end_seconds: float, threads: int, heartbeat: Callable[[], None]
+        self, source: Source, span: tuple[float, float], *, threads: int, heartbeat: Callable[[], None]
     ) -> None:
+        start_seconds, end_seconds = span
         self._heartbeat = heartbeat
         from_start = start_seconds <= 0 or source.clock_may_jump
         reader = PacketReader(source, None if from_start else (start_seconds, end_seconds + _REORDERING_SECONDS))
-        # DivX packs two frames into a packet, which scrambles their times. Only their order can be trusted.
-        reader.untimed |= source.container.format.name == "avi" and source.stream.codec_context.has_b_frames
         self._packet_bytes = 0
         self._packet_count = 0
         self.frame_seconds = reader.frame_seconds

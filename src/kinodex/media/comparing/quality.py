@@ -26,11 +26,13 @@ _FILTERED_GAP = 0.42
 # A bilinear scaler's loss, with a little to spare. More would take a softened copy for a plain one.
 _MOST_SCALERS_GAP = 1.5
 # Of an enlargement: the least that it dulls the finest detail, and the most power that it shows beyond that.
-_DULLED_GAP, _INVENTED_POWER = 0.5, 0.2
+_DULLED_GAP = 0.5
+_INVENTED_POWER = 0.2
 # Grey levels of noise in flat patches, and how many times the other's. Lower would keep a clean copy of noisy footage.
-_GRAIN_LEVELS, _GRAIN_FACTOR = 1.5, 2.5
-# Quality is also judged over each so many looks, since a file may be poor in one part only.
-_PART_LOOKS = 40
+_GRAIN_LEVELS = 1.5
+_GRAIN_FACTOR = 2.5
+# Quality is also judged over each so many pairs of frames, since a file may be poor in one part only.
+_PART_PAIRS = 40
 _TINY_POWER = 1e-2
 
 
@@ -77,36 +79,37 @@ class Quality:
             return _GRAININESS
         return _GRAININESS[::-1] if self._has_added_grain(1) else None
 
-    def lead(self, file: int, spectra: Spectra | None = None) -> float:
+    def margin(self, file: int, spectra: Spectra | None = None) -> float:
         """By how many decibels a file's detail is the truer."""
         spectra = spectra or self.spectra
         # Between keyframes a poor source grows soft, and a better codec's copy of it can stay sharper than it is.
         parts = [spectra, spectra[spectra.is_keyframe]] if spectra.is_keyframe.any() else [spectra]
         weight = _FINEST_WEIGHT if self._sizes_differ else 0.0
-        leads = [gaps.middling + weight * gaps.finest for gaps in map(Gaps.of, parts)]
-        lead = float(np.mean(leads))
-        if leads[0] * leads[-1] < 0:
-            # Where the two disagree nothing is clear, and all the frames together count for more than a few.
-            lead = float(np.clip(lead if leads[-1] * lead < 0 or abs(leads[0]) < _CLEAR_GAP else 0, -0.1, 0.1))
-        return -lead if file else lead
+        margins = [gaps.middling + weight * gaps.finest for gaps in map(Gaps.of, parts)]
+        margin = float(np.mean(margins))
+        if margins[0] * margins[-1] < 0:
+            # Where the two disagree nothing is clear, and a few keyframes cannot overturn all the frames together.
+            is_overturned = margin * margins[0] < 0 and abs(margins[0]) > _CLEAR_GAP
+            margin = 0.0 if is_overturned else float(np.clip(margin, -0.1, 0.1))
+        return -margin if file else margin
 
     def advantage(self, file: int, *, other_is_source: bool) -> str | None:
         """What a file has of detail that the other lacks, or may lack.
 
         `other_is_source` says that the other holds footage or sound that it could not have been given from this one.
         """
-        lead = self.lead(file)
+        margin = self.margin(file)
         if self._is_proved_poorer(file):
-            return "more detail in part of it" if self._leads_in_part(file) else None
-        if lead > _CLEAR_GAP or (self._is_larger(file) and not self._looks_enlarged(file)):
+            return "more detail in part of it" if self._is_better_in_part(file) else None
+        if margin > _CLEAR_GAP or (self._is_larger(file) and not self._looks_enlarged(file)):
             return MORE_DETAIL
         spends_more = self.bytes_per_frame[file] > self.bytes_per_frame[1 - file]
-        if other_is_source and not (lead > _LIKELY_GAP and spends_more) and not self._is_larger(file):
+        if other_is_source and not (margin > _LIKELY_GAP and spends_more) and not self._is_larger(file):
             return None
         return MORE_DETAIL if self._is_proved_poorer(1 - file) else PERHAPS_MORE_DETAIL
 
     def _is_proved_poorer(self, file: int) -> bool:
-        loss = -self.lead(file)
+        loss = -self.margin(file)
         if self._is_larger(file) and self._is_larger(1 - file):
             return loss > 2 * _CLEAR_GAP
         if self._is_larger(file):
@@ -127,15 +130,15 @@ class Quality:
 
     def _has_added_grain(self, file: int) -> bool:
         noise = np.sqrt(self.spectra.noise.mean(axis=0))
-        if self.lead(file) < 0:
+        if self.margin(file) < 0:
             # An encoder takes grain away, so the poorer file has no business with even a little more of it.
             return bool(1.5 * noise[file, FINE] > max(_GRAIN_LEVELS, _GRAIN_FACTOR * noise[1 - file, FINE]))
         return bool(noise[file, FINEST] > max(_GRAIN_LEVELS, _GRAIN_FACTOR * noise[1 - file, FINEST]))
 
-    def _leads_in_part(self, file: int) -> bool:
-        starts = range(0, len(self.spectra.power) - _PART_LOOKS // 2, _PART_LOOKS)
-        parts = (self.spectra[start : start + _PART_LOOKS] for start in starts)
-        return any(self.lead(file, part) > max(2 * _CLEAR_GAP, Gaps.of(part).middling_error / 2) for part in parts)
+    def _is_better_in_part(self, file: int) -> bool:
+        starts = range(0, len(self.spectra.power) - _PART_PAIRS // 2, _PART_PAIRS)
+        parts = (self.spectra[start : start + _PART_PAIRS] for start in starts)
+        return any(self.margin(file, part) > max(2 * _CLEAR_GAP, Gaps.of(part).middling_error / 2) for part in parts)
 
     def _looks_enlarged(self, file: int) -> bool:
         gaps = Gaps.of(self.spectra)

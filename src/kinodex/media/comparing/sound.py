@@ -17,18 +17,21 @@ _SILENCE = 10**-7.2
 _MASKED = 10**-2.5
 # The share of a channel that is its own, and no mix of the others. Coding alone gives up to the first. The file that is
 # to hold a channel needs only the second, so that a pair on either side of one limit is not told apart.
-_SURELY_OWN, _PERHAPS_OWN = 10**-2.0, 10**-3.0
+_SURELY_OWN = 10**-2.0
+_PERHAPS_OWN = 10**-3.0
 # Content is compared in the bands that even a telephone keeps.
 _CONTENT_BANDS = slice(1, int(np.searchsorted(BAND_EDGES_HZ, 3500)))
 _SMOOTHING_HOPS = 7
 _MOST_LAG_HOPS = 12
 # Decibels, as a mean over those bands: at an instant, and at the median. Plain re-encodes reach 0.8 at the median.
 # Lower finds quieter edits, and calls more low bit rates edited.
-_CHANGED, _REMIXED = 2.5, 0.9
+_CHANGED = 2.5
+_REMIXED = 0.9
 # At the median again. Another recording of the same room differs by more than this, by chance alone.
 _UNRELATED = 1.3
 # Decibels of gain. Mixing channels down or up changes the level, by an amount that each encoder chooses.
-_SAME_LEVEL, _MIXED_LEVEL = 2.2, 10.0
+_SAME_LEVEL = 2.2
+_MIXED_LEVEL = 10.0
 # A band that is 15 dB weaker in one file has been cut off.
 _CUT_OFF = 10**-1.5
 _OPUS_LEAK = 10**-6.5

@@ -13,7 +13,7 @@ from kinodex.media.decoding.colour import BT2020_LUMINANCE, scaled
 from kinodex.media.decoding.source import DOLBY_VISION_5, Source
 from kinodex.media.types import GREY_SIDE
 
-GLANCE_SIDE = 32
+_COLOUR_SIGNATURE_SIDE = 32
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
 _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
@@ -42,9 +42,11 @@ class Display:
         self._picture_scaler = VideoReformatter()
         self._grey_scaler = VideoReformatter()
 
-    def glance(self, frame: VideoFrame) -> Pixels:
+    def signature(self, frame: VideoFrame) -> Pixels:
         """A tiny upright copy [32, 32, 3], enough to see that the picture changed."""
-        return self.upright(scaled(self._signature_scaler, frame, (GLANCE_SIDE, GLANCE_SIDE), "BILINEAR", "rgb24"))
+        return self.upright(
+            scaled(self._signature_scaler, frame, (_COLOUR_SIGNATURE_SIDE, _COLOUR_SIGNATURE_SIDE), "BILINEAR", "rgb24")
+        )
 
     def grey(self, frame: VideoFrame) -> Pixels:
         """A small upright copy [128, 128]."""

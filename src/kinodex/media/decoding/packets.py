@@ -50,7 +50,9 @@ class PacketReader:
     def __init__(self, source: Source, span: tuple[float, float] | None = None) -> None:
         self._source = source
         self._span = span
-        self.untimed = source.container.format.name in _UNTIMED_FORMATS and source.stream.name in _UNTIMED_CODECS
+        # DivX packs a B frame into the packet before it, which scrambles the times that FFmpeg guesses.
+        reorders = source.stream.name in _UNTIMED_CODECS or source.stream.codec_context.has_b_frames
+        self.untimed = source.container.format.name in _UNTIMED_FORMATS and reorders
         """Whether the format stores packets with no display times, so that only their order tells."""
         self.frame_seconds = float(1 / source.frame_rate)
         self._shown_cues: dict[int, list[Cue]] = defaultdict(list)

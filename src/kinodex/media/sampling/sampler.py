@@ -146,7 +146,7 @@ class _Sampler:
         return DecodedFrame(
             seconds=seconds,
             since_seconds=seconds,
-            signature=self._display.glance(frame),
+            signature=self._display.signature(frame),
             picture=picture,
             transfer=frame.color_trc,
             grey=self._display.grey(frame) if job.as_copy_query else None,

@@ -12,13 +12,13 @@ from contextlib import suppress
 from typing import Self
 
 from kinodex.errors import UnreadableError
-from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import AnyJob, Chunk, Ending, Sound
 
 WorkerJob = AnyJob | ComparisonJob | FrameJob
-Part = Chunk | Sound | Progress
-Answer = Part | Ending | Comparison | UnreadableError | OSError
+PartialAnswer = Chunk | Sound | ShareDone
+Answer = PartialAnswer | Ending | Comparison | UnreadableError | OSError
 """A job gives any number of parts and then one of the others. An OSError is trouble that may pass."""
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "kinodex.media.workers.worker"]
@@ -51,7 +51,7 @@ class _Worker:
                 self._silent_seconds = None
                 if answer is not None:
                     yield answer
-                    if not isinstance(answer, Part):
+                    if not isinstance(answer, PartialAnswer):
                         return
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self._silent_seconds = None

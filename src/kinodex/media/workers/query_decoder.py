@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from kinodex.errors import UnreadableError, reason_for
-from kinodex.media.comparing.job import Comparison, ComparisonJob, Progress
+from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import Chunk, Job, ProtocolJob, Sound, SoundJob
-from kinodex.media.workers.pool import Answer, Part, Pool, WorkerJob
+from kinodex.media.workers.pool import Answer, PartialAnswer, Pool, WorkerJob
 
 
 class QueryDecoder:
@@ -25,8 +25,8 @@ class QueryDecoder:
     def sounds(self, job: SoundJob) -> Iterator[Sound]:
         return (answer for answer in self._read(job) if isinstance(answer, Sound))
 
-    def comparison(self, job: ComparisonJob) -> Iterator[Progress | Comparison]:
-        return (answer for answer in self._read(job) if isinstance(answer, Progress | Comparison))
+    def comparison(self, job: ComparisonJob) -> Iterator[ShareDone | Comparison]:
+        return (answer for answer in self._read(job) if isinstance(answer, ShareDone | Comparison))
 
     def _read(self, job: WorkerJob) -> Iterator[Answer]:
         for answer in self.answers(job):
@@ -44,11 +44,11 @@ class QueryDecoder:
             pool.submit(job)
             while taken := pool.take(wait=True):
                 _, answer = taken
-                if not isinstance(answer, Part):
+                if not isinstance(answer, PartialAnswer):
                     break
                 yield answer
         finally:
-            if answer is None or isinstance(answer, Part):
+            if answer is None or isinstance(answer, PartialAnswer):
                 # Abandoned in mid-file.
                 pool.close()
             else:
