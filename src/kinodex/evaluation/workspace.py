@@ -132,7 +132,7 @@ class Workspace:
     def videos_in(self, hit: Hit) -> set[int]:
         """The ids of a hit's video, and of those that are folded into it."""
         assert self.library
-        return {hit.video_id, *(self.library.video(path).id for path in getattr(hit, "also_in", ()))}
+        return {hit.video_id, *(self.library.video(path).id for path in hit.also_in)}
 
     def samples(self, pass_id: int, span: Span | None = None) -> SampleRows:
         rows = self.store.samples.of_pass(pass_id)

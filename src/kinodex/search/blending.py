@@ -6,7 +6,7 @@ after the pictures that are confident and before the rest, so that talk of a dog
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kinodex.search.confidence import CONFIDENT
 from kinodex.search.moments import ScoredSpan
@@ -23,6 +23,8 @@ class Found:
     words: str | None = None
     share: float = 0.0
     is_phrase: bool = False
+    worded_in: set[int] = field(default_factory=set)
+    """The passes whose videos have the words. Others with the same picture may have another sound, or name."""
 
     @property
     def confident(self) -> bool:
@@ -54,10 +56,13 @@ def blend(
             same += twins
             for twin in twins:
                 twin.span.same_in.add(span.pass_id)
-        told = next((other for other in same if other.words), None)
+                twin.worded_in.add(span.pass_id)
+        told = next((other for other in same if span.pass_id in other.worded_in), None)
         if told:
             told.matched += [kind for kind in found.matched if kind not in told.matched]
             continue
+        # A hit of other words, in another file with this picture, stays a hit of its own.
+        same = [other for other in same if not other.words]
         for other in same:
             del ranked[other]
         placed = _placed(found, same, seen, top)
@@ -89,6 +94,7 @@ def _placed(found: Found, same: list[Found], seen: Sequence[Found], top: float) 
         found,
         span=replace(span, score=score, same_in=same_in - {span.pass_id}),
         probability=probability,
+        worded_in={found.span.pass_id},
         matched=["picture", *found.matched] if shown or found.confident else found.matched,
     )
 

@@ -1,7 +1,7 @@
 """Moments as the user sees them: in a file, ranked, judged and explained."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from kinodex.errors import NotFoundError
@@ -118,12 +118,18 @@ def best_path(store: Store, volumes: Volumes, video_id: int, folders: tuple[str,
     return (online or records[0]).path, online is not None
 
 
-def best_file(store: Store, volumes: Volumes, video_ids: Iterable[int], folders: tuple[str, ...]) -> BestFile:
-    """Of the files within `folders` that hold these videos: online, then the most pixels, then the most bytes."""
+def best_file(
+    store: Store, volumes: Volumes, video_ids: Iterable[int], folders: tuple[str, ...], *, among: Collection[int] = ()
+) -> BestFile:
+    """Of the files within `folders` that hold these videos: online, then the most pixels, then the most bytes.
+
+    If some videos are given as `among`, the best is one of theirs.
+    """
     videos = sorted(map(store.videos.get, video_ids), key=lambda video: (-video.width * video.height, -video.size))
     records = [record for video in videos for record in _within(store.files.of_video(video.id), folders)]
-    online = _first_online(records, volumes)
-    best = online or records[0]
+    eligible = [record for record in records if record.video_id in among] or records
+    online = _first_online(eligible, volumes)
+    best = online or eligible[0]
     others = [record.path for record in records if record.path != best.path and volumes.presence(record) != "deleted"]
     return BestFile(path=best.path, online=online is not None, video_id=best.video_id or 0, others=others)
 

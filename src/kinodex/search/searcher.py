@@ -57,7 +57,8 @@ class Searcher:
     ) -> Hit:
         span = found.span
         passes = {self.store.videos.video_of(pass_id): pass_id for pass_id in (span.pass_id, *span.same_in)}
-        file = best_file(self.store, volumes, passes, scope.folders)
+        worded = {video_id for video_id, pass_id in passes.items() if pass_id in found.worded_in}
+        file = best_file(self.store, volumes, passes, scope.folders, among=worded)
         thumbnail_id = span.sample_id
         if passes[file.video_id] != span.pass_id:
             thumbnail_id = int(self.store.samples.at(passes[file.video_id], span.time_seconds).id[0])
