@@ -36,7 +36,9 @@ def tiny_model(tmp_path_factory):
     def make(kind="siglip"):
         if kind not in made:
             made[kind] = tiny_models.save(kind, tmp_path_factory.mktemp(kind))
-            exports.append(cache.prepare(made[kind]))
+            with pytest.MonkeyPatch.context() as patch:
+                tiny_models.export_in_this_process(patch)
+                exports.append(cache.prepare(made[kind]))
         return made[kind]
 
     yield make

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinodex.arrays import Floats
+from kinodex.methods.scoring import shortlist_gains
 from kinodex.models.model import Sentence
 from kinodex.models.rescorers.rescoring import ExportedRescorer, Window
 from kinodex.store import Store
@@ -20,15 +21,9 @@ def window_of(store: Store, rows: SampleRows) -> Window:
 
 
 def gains(rescorer: ExportedRescorer, sentence: Sentence, windows: Sequence[Window]) -> Floats:
-    """What each window of a shortlist gains. None loses, so the shortlist stays ahead of the rest.
-
-    A window that lacks the captions that the rescorer reads gains what the others do on average, so that being narrated
-    is neither a help nor a handicap.
-    """
+    """What each window of a shortlist gains. One that lacks the captions that the rescorer reads is not rescored."""
     able = [at for at, window in enumerate(windows) if window.captions is not None or not rescorer.reads_captions]
-    if not able:
-        return np.zeros(len(windows), np.float32)
-    residuals = rescorer.residuals(sentence, [windows[at] for at in able])
-    everyone = np.full(len(windows), residuals.mean())
-    everyone[able] = residuals
-    return everyone - everyone.min()
+    residuals = np.full(len(windows), np.nan, np.float32)
+    if able:
+        residuals[able] = rescorer.residuals(sentence, [windows[at] for at in able])
+    return shortlist_gains(residuals) if able else np.zeros_like(residuals)

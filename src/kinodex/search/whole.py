@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
-from kinodex.methods.scoring import HUBNESS_WEIGHT, query_weighted
+from kinodex.methods.scoring import HUBNESS_WEIGHT, query_weighted, shortlist_gains
 from kinodex.models.model import Model, Sentence
 from kinodex.search import rescoring
 from kinodex.search.windows import REACH
@@ -40,7 +40,7 @@ def rank_sentences(
         windows = {anchor: rescoring.window_of(store, rows[_near(anchor)]) for anchor in set(best[top].tolist())}
         if all(window.captions is not None for window in windows.values()) or not model.rescorer.reads_captions:
             residuals = np.array([model.rescorer.residuals(sentences[at], [windows[best[at]]])[0] for at in top])
-            scores[top] += residuals - residuals.min()
+            scores[top] += shortlist_gains(residuals)
     return scores, best
 
 
