@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinodex import KinodexError, Library
+from kinodex.search import ranking
 from kinodex.search.takes import standing_out
 from kinodex.server.app import create_app
 from kinodex.store.samples import SampleRows
@@ -74,6 +75,14 @@ def test_a_hit_in_a_take_is_narrowed_to_what_happens(shelf, by):
     name, start, end = where(shelf[0].search("a cat", by=by)[0])
     assert name == "a"
     assert (start, end) == (pytest.approx(16, abs=2), pytest.approx(23, abs=2))
+
+
+def test_one_video_that_fills_the_shortlist_hides_none_of_its_own_moments(shelf, monkeypatch):
+    monkeypatch.setattr(ranking, "_LEAST_SHORTLIST", 1)
+    monkeypatch.setattr(ranking, "_SHORTLIST_PER_HIT", 0)
+    library, folder = shelf
+    hits = library.search("a rocket", folder / "cuts" / "b.mp4")
+    assert sum(hit.end - hit.start for hit in hits) == 12
 
 
 def test_a_still_stays_inside_its_shot(shelf):

@@ -16,6 +16,7 @@ from kinodex.media.decoding import decoder
 from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.sampling.selection import FrameSeries, choose
 from kinodex.media.types import EFFORTS, Job
+from kinodex.search.shots import certain_part
 
 SPARSE_KEYFRAMES = {"preset": "veryfast", "g": "100", "sc_threshold": "0"}
 
@@ -126,6 +127,13 @@ def test_signatures_survive_packing():
     seconds, unpacked = signatures.unpack(packed)
     assert seconds == pytest.approx(np.arange(5) / 5 + 86400, abs=1e-3)
     assert np.array_equal(unpacked, frames[..., 0])
+
+
+def test_a_cut_between_lone_keyframes_is_only_a_guess(library, tmp_path):
+    library.index(video(tmp_path / "a.mp4", [("chelsea", 3.2), ("china", 2.8)], (1280, 720), fps=15, drift=0))
+    (done,) = library.store.videos.passes(library.store.encoder).values()
+    first, second = (certain_part(library.store.samples, done.id, *span) for span in [(0, 3.2), (3.2, 6)])
+    assert (first, second) == ((0, 2), (4, 6))
 
 
 def test_a_long_take_is_sampled_where_something_small_moves(tmp_path):

@@ -21,6 +21,8 @@ _SHORTLIST_PER_HIT = 6
 _ANCHORS_PER_VIDEO = 3
 _ANCHORS_AT_ONCE = 256
 _MOST_ROUNDS = 8
+_GROWING_ROUNDS = 2
+_GROWTH = 4
 
 
 def rank(
@@ -36,12 +38,13 @@ def rank(
     count = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * k)
     content_of = cache(store.videos.content_of)
     candidates: list[ScoredSpan] = []
-    seen: set[int] = set()
-    # A long video can fill a shortlist by itself, so further rounds look past the videos already seen.
-    for _ in range(_MOST_ROUNDS):
-        shortlists = index.nearest(query.probes(), count, scope, query.hubness_weight, sorted(seen), only_passes)
-        anchors = list(dict.fromkeys(store.samples.places(np.concatenate(shortlists))))
-        seen.update(pass_id for pass_id, _ in anchors)
+    seen: set[tuple[int, int]] = set()
+    skipped_passes: list[int] = []
+    for number in range(_MOST_ROUNDS):
+        shortlists = index.nearest(query.probes(), count, scope, query.hubness_weight, skipped_passes, only_passes)
+        places = dict.fromkeys(store.samples.places(np.concatenate(shortlists)))
+        anchors = [anchor for anchor in places if anchor not in seen]
+        seen.update(anchors)
         candidates += _spans_around(store.samples, query, anchors, by_video=by_video)
         # The same footage in several videos ties. Their content decides, not the order in which they were indexed.
         candidates.sort(key=lambda s: (-s.score, -s.scene_score, s.start_seconds, s.end_seconds, content_of(s.pass_id)))
@@ -50,6 +53,11 @@ def rank(
             listing.offer(candidate)
         if listing.is_full or len(shortlists[0]) < count:
             break
+        # One long take can fill a shortlist by itself. It is made longer, and then leaves out the videos already seen.
+        if number < _GROWING_ROUNDS and not by_video:
+            count *= _GROWTH
+        else:
+            skipped_passes = sorted({pass_id for pass_id, _ in seen})
     return listing.best()
 
 

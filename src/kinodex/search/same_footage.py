@@ -52,7 +52,9 @@ class SameFootage:
         """Whether the other's video shows the same as the one's, at the same times, around the other's span."""
         if abs(self._duration(one.pass_id) - self._duration(other.pass_id)) > _DURATION_SLACK_SECONDS:
             return False
-        if np.abs(self._opening(one.pass_id) - self._opening(other.pass_id)).mean() > _OPENING_LEVELS:
+        opening = self._opening(one.pass_id)
+        other_opening = self._opening(other.pass_id)
+        if opening is None or other_opening is None or np.abs(opening - other_opening).mean() > _OPENING_LEVELS:
             return False
         start = max(other.start_seconds, other.time_seconds - _LONGEST_COMPARED_SECONDS / 2)
         end = min(other.end_seconds, other.time_seconds + _LONGEST_COMPARED_SECONDS / 2)
@@ -78,9 +80,10 @@ class SameFootage:
         return np.concatenate(seconds), np.concatenate(frames)
 
 
-def _opening(samples: Samples, pass_id: int) -> Floats:
-    _, frames = signatures.unpack(next(iter(samples.signatures(pass_id, 0, 0)), b""))
-    return frames.sum(axis=0, dtype=np.float32) / np.float32(max(len(frames), 1))
+def _opening(samples: Samples, pass_id: int) -> Floats | None:
+    first = samples.between([(pass_id, 0, 0)]).time_seconds[0]
+    _, frames = signatures.unpack(next(iter(samples.signatures(pass_id, first, first)), b""))
+    return frames.mean(axis=0, dtype=np.float32) if len(frames) else None
 
 
 def _count(signed: _Signed) -> int:
