@@ -16,7 +16,7 @@ from kinodex import extras
 from kinodex.arrays import Floats
 from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.storage import PathLike, absolute
-from kinodex.library.base import Paths
+from kinodex.library.base import Paths, as_list, check_type
 from kinodex.library.upkeep import Upkeep
 from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
@@ -67,6 +67,8 @@ class Searching(Upkeep):
         `paths` keeps to some indexed files and folders. Dates, both inclusive, are those of recording.
         Durations are the whole video's.
         """
+        check_type("image", image, str | os.PathLike | Image.Image | None, "a path or a Pillow image")
+        check_type("clip", clip, str | os.PathLike | None, "a path")
         following = checked_texts(then)
         unwanted = checked_texts(without)
         right_ids = _thumbnail_ids(right)
@@ -149,9 +151,7 @@ class Searching(Upkeep):
 
     def _indexed(self, paths: Paths) -> tuple[str, ...]:
         """Absolute paths, of which the library knows something."""
-        is_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
-        given = [_checked_path(path) for path in (paths if is_several else [paths])]  # type: ignore[union-attr]
-        folders = self._existing(given, or_known=True)
+        folders = self._existing([paths], or_known=True)
         unknown = [folder for folder in folders if not self.store.files.any_below(folder)]
         if unknown and len(unknown) == len(folders):
             raise KinodexError(f"No video in {unknown[0]} is indexed. If it holds some, index it first.")
@@ -166,10 +166,10 @@ class Searching(Upkeep):
         if like is not None:
             vectors.append(self.store.samples.vector(_thumbnail_id(like), searcher.index.encoder))
         if image is not None:
-            shown = image if isinstance(image, Image.Image) else absolute(_checked_path(image))
+            shown = image if isinstance(image, Image.Image) else absolute(image)
             vectors.append(encode_image(searcher.model, shown))
         if clip is not None:
-            vectors.append(encode_clip(searcher.model, self._decoder, absolute(_checked_path(clip))))
+            vectors.append(encode_clip(searcher.model, self._decoder, absolute(clip)))
         return unit(np.sum(vectors, axis=0)) if vectors else None
 
     def _marked(self, searcher: Searcher, sample_ids: list[int]) -> SampleRows:
@@ -183,7 +183,7 @@ class Searching(Upkeep):
         self, path: PathLike, *, speech: bool, narrate: bool
     ) -> Iterator[tuple[Store, Model, int, SampleRows]]:
         """A store that holds the video with the words wanted: ours if it does, and otherwise one made for it."""
-        (file,) = self._existing([_checked_path(path)], or_known=True)
+        (file,) = self._existing([[path]], or_known=True)
         if os.path.isdir(file):
             raise KinodexError(f"{path} is a folder. Name one video.")
         wanted = {kind for kind, asked in (("speech", speech), ("narration", narrate)) if asked}
@@ -217,20 +217,14 @@ def hit_count(k: int | None, *, all: bool) -> int | None:
 def checked_texts(texts: Texts | None) -> list[str]:
     if texts is None:
         return []
-    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]
+    listed = as_list(texts)
     for text in listed:
         check_text(text)
     return listed
 
 
-def _checked_path(path: object) -> PathLike:
-    if not isinstance(path, str | os.PathLike):
-        raise KinodexError(f"A path is a string or a Path, not {type(path).__name__}.")
-    return path
-
-
 def _thumbnail_ids(marks: Marks) -> list[int]:
-    listed = list(marks) if isinstance(marks, Iterable) and not isinstance(marks, str) else [marks]
+    listed = as_list(marks)
     if len(listed) > MAX_MARKS:
         raise KinodexError(f"{len(listed):,} hits are marked, and the limit is {MAX_MARKS:,}. A few are enough.")
     return list(dict.fromkeys(map(_thumbnail_id, listed)))
