@@ -10,7 +10,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from kinodex.cli import app
+from kinodex.cli.commands import app
 from kinodex.models import DEFAULT_CAPTIONER, cache
 from kinodex.models.card import ASSETS
 

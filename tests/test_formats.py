@@ -37,7 +37,7 @@ def test_a_trained_model_gives_what_it_gave(method):
     assert outputs_of(method).flatten().tolist() == pytest.approx(expected, abs=5e-3)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_library_opens_whole(version, real_model, tmp_path):
     with Library(shutil.copytree(FORMATS / f"library-{version}", tmp_path / "library")) as library:
         hit = library.search("a rocket")[0]

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from kinodex.indexing.report import IndexReport as IndexReport
     from kinodex.indexing.stages.contract import Stage as Stage
     from kinodex.library import Library as Library
+    from kinodex.library.labelling import ManifestRow as ManifestRow
     from kinodex.methods.rescorer import Rescorer as Rescorer
     from kinodex.search.hits import Hit as Hit
+    from kinodex.search.labels import LabelledFile as LabelledFile
     from kinodex.training.train import train as train
 
 # Imported on first use, because every decoding worker imports this package and needs none of them.
@@ -28,7 +30,9 @@ _HOMES = {
     "Hit": "search.hits",
     "IndexReport": "indexing.report",
     "KinodexError": "errors",
+    "LabelledFile": "search.labels",
     "Library": "library",
+    "ManifestRow": "library.labelling",
     "Selection": "export.selection",
     "Rescorer": "methods.rescorer",
     "Stage": "indexing.stages.contract",

@@ -18,11 +18,3 @@ def main() -> None:
         if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             raise
         sys.exit(_INTERRUPTED)
-
-
-def __getattr__(name: str) -> object:
-    if name != "app":
-        raise AttributeError(f"module 'kinodex.cli' has no attribute {name!r}")
-    from kinodex.cli.commands import app
-
-    return app

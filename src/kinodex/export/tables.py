@@ -15,7 +15,11 @@ _NOT_FOR_PEOPLE = ("explanation", "thumbnail_id", "video_id")
 
 
 def write_table(cuts: Sequence[Cut], file: Path) -> None:
-    rows = [_fields(cut) for cut in cuts]
+    write_rows([_fields(cut) for cut in cuts], file)
+
+
+def write_rows(rows: Sequence[dict[str, Any]], file: Path) -> None:
+    """As CSV or JSON Lines, by the file's ending."""
     if file.suffix.lower() == ".csv":
         _write_csv(rows, file)
     else:
@@ -29,16 +33,16 @@ def _write_csv(rows: Sequence[dict[str, Any]], file: Path) -> None:
         writer = csv.writer(opened)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(_cell(row.get(name)) for name in columns)
+            writer.writerow(_cell(row.get(name), " | " if name == "also_in" else " ") for name in columns)
 
 
 def _fields(cut: Cut) -> dict[str, Any]:
     return asdict(cut.given) | {"start": round(cut.start, 3), "end": round(cut.end, 3), "video_id": cut.video.id}
 
 
-def _cell(value: object) -> object:
+def _cell(value: object, separator: str) -> object:
     if not isinstance(value, str | list):
         return value
-    text = printable(" ".join(value) if isinstance(value, list) else value)
+    text = printable(separator.join(value) if isinstance(value, list) else value)
     # A spreadsheet would run these as formulas. One that parts cells at semicolons would find a start after those too.
     return re.sub(r"(^|;)(?=[\s\"]*[=+@-])", r"\1'", text)

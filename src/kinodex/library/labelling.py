@@ -1,6 +1,5 @@
 """A label for each video, and a manifest of a folder."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from kinodex.errors import KinodexError, UnreadableError
-from kinodex.export.tables import _write_csv
+from kinodex.export.tables import write_rows
 from kinodex.files.records import FileRecord
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.volumes import Volumes
@@ -130,12 +129,8 @@ def check_table(file: PathLike, *, force: bool) -> None:
 
 
 def write_table(records: Sequence[LabelledFile | ManifestRow], target: Path, *, force: bool) -> None:
-    rows = [asdict(record) for record in records]
     with new_file(target, force=force) as draft:
-        if target.suffix.lower() == ".csv":
-            _write_csv(rows, draft)
-        else:
-            draft.write_text("".join(json.dumps(row) + "\n" for row in rows), newline="\n")
+        write_rows([asdict(record) for record in records], draft)
 
 
 def _codec_of(path: str) -> str | None:

@@ -3,6 +3,7 @@
 import os
 
 from kinodex.store.database import Database
+from kinodex.store.videos import RECORDING_TIME
 
 
 def arbitrary_videos(database: Database, count: int) -> list[int]:
@@ -14,6 +15,5 @@ def arbitrary_videos(database: Database, count: int) -> list[int]:
 
 def recording_times(database: Database) -> dict[str, float]:
     """By path, in seconds since 1970: from the video's tags, or else the file's name, or else its last change."""
-    date = "coalesce(recorded_at, date_in_name, mtime_ns / 1e9)"
-    rows = database.query(f"SELECT path, {date} FROM files JOIN videos ON videos.id = video_id")
+    rows = database.query(f"SELECT path, {RECORDING_TIME} FROM files JOIN videos ON videos.id = video_id")
     return {os.fsdecode(path): time for path, time in rows}

@@ -167,8 +167,7 @@ MIGRATIONS = [
 
     -- The user's word that two videos are not duplicates. By digest, lesser first, so that it outlasts their files.
     CREATE TABLE not_duplicates (digest BLOB NOT NULL, other_digest BLOB NOT NULL, PRIMARY KEY (digest, other_digest));
-    """,
-    """
+
     -- A pass that is to replace another is a draft, under another encoder's name, until it is whole.
     ALTER TABLE passes ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
     -- The proxy that is decoded in place of the video, if any. A pass goes on only from the file that it began with.

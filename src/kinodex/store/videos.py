@@ -8,6 +8,8 @@ from kinodex.media.types import Timing, VideoInfo
 from kinodex.store.database import Database
 from kinodex.store.files import under
 
+RECORDING_TIME = "coalesce(recorded_at, date_in_name, mtime_ns / 1e9)"
+"""In SQL, over files joined to their videos."""
 FROM_THUMBNAILS = 0
 """The effort of a pass that was made from another pass's thumbnails, while the file was offline."""
 
@@ -147,10 +149,9 @@ class Videos:
 
     def passes_in(self, scope: Scope, encoder: str) -> dict[int, int]:
         """By video."""
-        date = "coalesce(recorded_at, date_in_name, mtime_ns / 1e9)"
         limits = {
-            f"{date} >= ?": scope.since,
-            f"{date} < ?": scope.before,
+            f"{RECORDING_TIME} >= ?": scope.since,
+            f"{RECORDING_TIME} < ?": scope.before,
             "duration >= ?": scope.min_seconds,
             "duration <= ?": scope.max_seconds,
         }

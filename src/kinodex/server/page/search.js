@@ -228,7 +228,7 @@ function stopPreview() {
 }
 
 function showExample() {
-  const example = byId("look");
+  const example = byId("example");
   const isPicture = upload?.type.startsWith("image/");
   example.hidden = !(like || upload);
   if (example.hidden) return;
