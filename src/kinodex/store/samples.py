@@ -170,10 +170,10 @@ class Samples:
         )
         return np.sort(np.fromstring(self._query(select, encoder)[0][0] or "", np.int64, sep=","))
 
-    def spread(self, encoder: str, count: int) -> Floats:
-        """About `count` vectors from all over the library, or every one if there are fewer."""
+    def spread(self, encoder: str, count: int) -> SampleRows:
+        """About `count` samples from all over the library, or every one if there are fewer."""
         ids = self.ids(encoder)
-        return self.with_ids(ids[:: max(len(ids) // count, 1)]).vector
+        return self.with_ids(ids[:: max(len(ids) // count, 1)])
 
     def with_ids(self, sample_ids: Ids) -> SampleRows:
         select = f"SELECT {_COLUMNS} FROM json_each(?) CROSS JOIN samples ON samples.id = value"

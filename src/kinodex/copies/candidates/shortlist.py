@@ -32,10 +32,13 @@ class Shortlist(Protocol):
 
 def fit_whitening(samples: Samples, encoder: str) -> Whitening:
     """A picture counts once. Were it there a hundred times, whitening would play down all that its copies share."""
-    vectors = samples.spread(encoder, _FITTING_ROWS)
+    rows = samples.spread(encoder, _FITTING_ROWS)
+    vectors = rows.vector
     # A quarter of the dimensions tell repeats well enough.
     sketches = vectors[:, ::4] / (np.linalg.norm(vectors[:, ::4], axis=1, keepdims=True) + 1e-6)
-    repeats = np.tril(sketches @ sketches.T > _REPEAT, -1).any(axis=1)
+    # Within one video they all count, since whitening is also what tells a fixed camera's moments apart.
+    is_earlier_video = rows.pass_id[:, None] > rows.pass_id
+    repeats = (is_earlier_video & (sketches @ sketches.T > _REPEAT)).any(axis=1)
     return Whitening.fit(vectors[~repeats])
 
 

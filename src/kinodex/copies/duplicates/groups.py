@@ -179,6 +179,7 @@ class Grouper:
                 not any(relation.damaged[0] for relation in relations),
                 not any(relation.seems_original is False for relation in relations),
                 -keeper.files[0].stamp.mtime_ns,
+                any(relation.seems_original for relation in relations),
                 len(held[keeper]),
             )
 

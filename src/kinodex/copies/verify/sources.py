@@ -30,6 +30,9 @@ _QUERY_EFFORT = Effort(
     sample_price=14.0,
     shortest_shot_seconds=0.9,
 )
+# Samples on each side, and their cosine, over which a long take is searched at once. More make each check slower.
+_ALIKE_REACH = 8
+_ALIKE = 0.9
 _QUERY_FRAMING = Framing(side=224, centre_crop=False, resample=Image.Resampling.BILINEAR)
 
 
@@ -49,6 +52,17 @@ class Sources:
     def track(self, pass_id: int, start_seconds: float = 0.0, end_seconds: float = MAX_DURATION_SECONDS) -> Track:
         packed = self._store.samples.signatures(pass_id, start_seconds, end_seconds)
         return unpacked(packed).between(start_seconds, end_seconds)
+
+    def alike_span(self, sample_id: int) -> tuple[float, float]:
+        """Of a sample and its neighbours that look the same. Vectors cannot say which of those a copy shows."""
+        own = self._store.samples.with_ids(np.array([sample_id]))
+        position = int(own.position[0])
+        rows = self._store.samples.between([(int(own.pass_id[0]), position - _ALIKE_REACH, position + _ALIKE_REACH)])
+        unlike = rows.position[rows.vector @ own.vector[0] < _ALIKE]
+        first = unlike[unlike < position].max(initial=-1) + 1
+        stop = unlike[unlike > position].min(initial=position + _ALIKE_REACH + 1)
+        alike = rows[(rows.position >= first) & (rows.position < stop)]
+        return float(alike.start_seconds[0]), float(alike.end_seconds[-1])
 
     def tracks(self, pass_id: int) -> Iterator[Track]:
         """All of a video, a chunk at a time."""

@@ -21,9 +21,10 @@ def lags_by_second(measured: Measurements) -> NDArray[np.float64]:
     log = measured.logs[measured.leader]
     noise = log.column("distance") + 0.3
     steps = log.column("step")
-    # Of a frame that is held, any showing could be the partner.
-    is_unique = np.minimum(steps, np.append(steps[1:], 0)) > noise
-    decisive = is_unique & (log.column("farthest") > _DECISIVE * noise)
+    # Of a frame that is held for long, any showing could be the partner.
+    following = np.append(steps, [0, 0])
+    is_brief = np.minimum(steps, np.maximum(following[1:-1], following[2:])) > noise
+    decisive = is_brief & (log.column("farthest") > _DECISIVE * noise)
     seconds = log.column("seconds")[decisive]
     lags = (log.column("partner_seconds")[decisive] - seconds) * (-1 if measured.leader else 1)
     groups = np.split(lags, np.flatnonzero(np.diff(seconds // 1)) + 1)
