@@ -32,7 +32,7 @@ _QUERY_EFFORT = Effort(
 )
 # Samples on each side, and their cosine, over which a long take is searched at once. More make each check slower.
 _ALIKE_REACH = 8
-_ALIKE = 0.9
+_ALIKE = 0.85
 _QUERY_FRAMING = Framing(side=224, centre_crop=False, resample=Image.Resampling.BILINEAR)
 
 
