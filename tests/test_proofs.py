@@ -37,6 +37,12 @@ def test_a_poorer_or_enlarged_copy_holds_nothing_more(original, frames, tmp_path
     assert compare(copy, original).differences == ([], [lacks])
 
 
+def test_footage_that_is_soft_for_its_size_is_judged_too(tmp_path):
+    soft = record(tmp_path / "soft.mp4", scaled(scaled(film(), 0.4), 5), crf=10)
+    poorer = record(tmp_path / "poorer.mp4", decoded(soft), crf=30)
+    assert compare(soft, poorer).differences == (["more detail"], [])
+
+
 def test_another_container_is_the_same(original, tmp_path):
     assert compare(original, remuxed(original, tmp_path / "copy.mkv")).differences == ([], [])
 

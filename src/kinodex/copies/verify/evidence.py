@@ -14,6 +14,8 @@ _BADGE_CELLS = 10
 _MARGIN = np.pad(np.zeros((10, 10), bool), 3, constant_values=True).ravel()
 # Grey levels within which a cell is the ground's own tone. More would take a dim scene for a title.
 _FLAT_LEVELS = 2
+# Movement that agrees less than this is of no copy, and is neither carried on nor looked at further.
+_AGREEING = 0.5
 # Poses are compared only at instants that both show, and only if there are a few. Else timing would pass for misfit.
 _SAME_INSTANT_SECONDS = 0.04
 _LEAST_POSES = 5
@@ -39,7 +41,7 @@ class Evidence:
     @property
     def may_carry_on(self) -> bool:
         """Whether the movement agrees, or there is too little of it to tell."""
-        return self.agreement > 0.5 or self.moving_seconds < 0.5
+        return self.agreement > _AGREEING or self.moving_seconds < 0.5
 
     def joined(self, later: Self) -> Self:
         """Times add up, and the rest is averaged over the movement."""
@@ -63,14 +65,16 @@ def weigh(correlator: Correlator, fit: Fit, source: Track, copy: Track, mask: Ma
     restlessness = np.square(np.diff(cells, axis=0)).sum(axis=0)
     seen = restlessness[mask].sum()
     flat = np.abs(cells - np.median(cells, axis=1, keepdims=True)) <= _FLAT_LEVELS
+    agreement = mean_agreement(correlator, steps, fit.steps)
+    shown = Track(source.seconds[frames], cells)
     return Evidence(
         moving_seconds=float(moving[fit.steps].sum()),
-        agreement=mean_agreement(correlator, steps, fit.steps),
+        agreement=agreement,
         contrary_seconds=float(contrary.sum() - contrary[fit.steps].sum()),
         covered_share=1 - float(seen / (restlessness[visible].sum() + 1e-6)),
         badge_share=float(np.sort(restlessness[mask & _MARGIN])[-_BADGE_CELLS:].sum() / (seen + 1e-6)),
         plain_share=float(flat.mean()),
-        pose_misfit=_pose_misfit(correlator, fit.mapping, Track(source.seconds[frames], cells), copy, mask),
+        pose_misfit=_pose_misfit(correlator, fit.mapping, shown, copy, mask) if agreement > _AGREEING else 0.0,
     )
 
 

@@ -105,10 +105,14 @@ class Matcher:
     def _check(self, candidate: Candidate, greys: GreyFrames, *, with_thumbnail: bool) -> None:
         anchor = candidate.copy_seconds
         reach = FASTEST * max(anchor - greys.seconds[0], greys.seconds[-1] - anchor)
-        start, end = self._sources.alike_span(candidate.sample_id)
+        source_seconds = self._sources.video(candidate.pass_id).duration
+        start = candidate.start_seconds
+        end = candidate.end_seconds
+        # The tries that a source is allowed reach all of a short one anyway.
+        if source_seconds > _MOST_FAILURES * 2 * _SLACK_SECONDS:
+            start, end = self._sources.alike_span(candidate.sample_id)
         within = (start - _SLACK_SECONDS, end + _SLACK_SECONDS)
         track = self._sources.track(candidate.pass_id, within[0] - reach, within[1] + reach)
-        source_seconds = self._sources.video(candidate.pass_id).duration
         for transform, negative in self._guesses(
             candidate, greys, track.between(*within), with_thumbnail=with_thumbnail
         ):

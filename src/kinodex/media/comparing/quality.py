@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinodex.media.comparing.detail import BEYOND, FINE, FINEST, MIDDLING, Spectra
+from kinodex.media.comparing.detail import BEYOND, COARSE, FINE, FINEST, MIDDLING, Spectra
 from kinodex.media.comparing.planes import PictureFormat
 
 MORE_DETAIL = "more detail"
@@ -33,6 +33,9 @@ _GRAIN_LEVELS = 1.5
 _GRAIN_FACTOR = 2.5
 # Quality is also judged over each so many pairs of frames, since a file may be poor in one part only.
 _PART_PAIRS = 40
+# Footage whose middling detail has less than this share of the coarse's power is soft for its size, and has little but
+# the encoders' noise there. Higher would judge sharp footage by its coarse detail too, which tells less.
+_SOFT_SHARE = 0.07
 _TINY_POWER = 1e-2
 
 
@@ -40,6 +43,7 @@ _TINY_POWER = 1e-2
 class Gaps:
     """How many decibels more of the detail the first file has."""
 
+    coarse: float
     middling: float
     finest: float
     middling_error: float
@@ -56,6 +60,7 @@ class Gaps:
         errors = _decibels(power[0] * power[1] / (spectra.cross_power.mean(axis=0).clip(min=0) + _TINY_POWER) ** 2)
         gaps = _decibels(clean[0] / clean[1])
         return cls(
+            coarse=float(gaps[COARSE]),
             middling=float(gaps[MIDDLING]),
             finest=float(gaps[FINEST]),
             middling_error=float(errors[MIDDLING]),
@@ -84,8 +89,7 @@ class Quality:
         spectra = spectra or self.spectra
         # Between keyframes a poor source grows soft, and a better codec's copy of it can stay sharper than it is.
         parts = [spectra, spectra[spectra.is_keyframe]] if spectra.is_keyframe.any() else [spectra]
-        weight = _FINEST_WEIGHT if self._sizes_differ else 0.0
-        margins = [gaps.middling + weight * gaps.finest for gaps in map(Gaps.of, parts)]
+        margins = [self._telling_gap(Gaps.of(part)) for part in parts]
         margin = float(np.mean(margins))
         if margins[0] * margins[-1] < 0:
             # Where the two disagree nothing is clear, and a few keyframes cannot overturn all the frames together.
@@ -120,6 +124,13 @@ class Quality:
             # Encoders that keep texture for the eye give back some of their error as detail.
             return loss > max(_CLEAR_GAP, 0.3 * Gaps.of(self.spectra).middling_error)
         return loss > (_LIKELY_GAP if self.error_levels > _LOSSY_ERROR else _CLEAR_GAP)
+
+    def _telling_gap(self, gaps: Gaps) -> float:
+        shared = self.spectra.cross_power.mean(axis=0)
+        if shared[MIDDLING] < _SOFT_SHARE * shared[COARSE]:
+            # Coarse detail loses about half as much.
+            return 2 * gaps.coarse
+        return gaps.middling + (_FINEST_WEIGHT * gaps.finest if self._sizes_differ else 0.0)
 
     def _is_scalers_loss(self, gaps: Gaps) -> bool:
         """A cheap scaler softens the smaller file, the finest detail by far the most. Sharpening a larger does not."""
