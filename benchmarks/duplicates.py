@@ -27,18 +27,18 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def add(store: Store, name: str, vectors: np.ndarray, cells: np.ndarray) -> None:
-    glances = cells.clip(0, 255).astype(np.uint8)
+    frames = cells.clip(0, 255).astype(np.uint8)
     jpeg = io.BytesIO()
-    Image.fromarray(glances[0]).save(jpeg, "JPEG", optimize=True)
+    Image.fromarray(frames[0]).save(jpeg, "JPEG", optimize=True)
     starts = (np.arange(len(vectors)) * SAMPLE_SECONDS).tolist()
     samples = [Sample(t, t + SAMPLE_SECONDS, t, 0, (0, 0, 1, 1), jpeg.getvalue(), 0) for t in starts]
     video_id = store.videos.add(1000, name.encode(), VideoInfo(640, 360, None, None))
     store.files.put(FileRecord(f"/made/{name}", "", "/", "/made", Stamp(1000, 1, 1, ""), video_id))
     pass_id, seconds = store.videos.begin_pass(video_id, store.encoder, 2), samples[-1].end_seconds
     store.samples.append(pass_id, samples, vectors, vectors[:, 0] * 0)
-    times = np.arange(len(glances)) * SAMPLE_SECONDS / SIGNATURES_PER_SAMPLE
+    times = np.arange(len(frames)) * SAMPLE_SECONDS / SIGNATURES_PER_SAMPLE
     packed = signatures.pack(
-        times, np.broadcast_to(glances.repeat(2, 1).repeat(2, 2)[..., None], (len(times), 32, 32, 3))
+        times, np.broadcast_to(frames.repeat(2, 1).repeat(2, 2)[..., None], (len(times), 32, 32, 3))
     )
     store.samples.append_signatures(pass_id, 0, seconds, packed)
     store.videos.advance_pass(pass_id, seconds)
