@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from kinodex import extras
 from kinodex.copies.results import Copy, Duplicates, Findings
-from kinodex.errors import KinodexError, NotFoundError
+from kinodex.errors import KinodexError
+from kinodex.export.selection import require_online
 from kinodex.files.storage import PathLike, absolute
 from kinodex.library.base import LibraryBase, Paths
 from kinodex.store.comparisons import Comparisons
@@ -71,8 +72,8 @@ class Comparing(LibraryBase):
         digests = []
         for given in videos:
             video = self.video(given)
-            if not isinstance(given, int) and not video.online:
-                raise NotFoundError(f"{given} is offline or has changed. Connect {video.drive}, or index it again.")
+            if not isinstance(given, int):
+                require_online(video)
             digest = self.store.videos.get(video.id).digest
             if digest is None:
                 raise KinodexError(f"{video.path} has not been read to its end. Run `kinodex index` first.")
@@ -89,8 +90,7 @@ class Comparing(LibraryBase):
 
     def _online_path(self, video_id: int) -> str:
         video = self.video(video_id)
-        if not video.online:
-            raise NotFoundError(f"{video.path} is offline or has changed. Connect {video.drive}, or index it again.")
+        require_online(video)
         return video.path
 
     def _shortlist(self, trained: PathLike | None) -> "Shortlist":

@@ -70,4 +70,4 @@ def _seconds_to_prove(cluster: list[list[Member]]) -> float:
 
 def _staying(member: Member, family: list[int], members: dict[int, Member], dropped: set[str]) -> Member | None:
     kin = (member, *(members[video] for video in family))
-    return next((each for each in kin if dropped.isdisjoint(record.path for record in each.files[:1])), None)
+    return next((each for each in kin if each.path not in dropped), None)

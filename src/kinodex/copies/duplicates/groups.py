@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from kinodex.copies.duplicates.keepers import OFFLINE, Keepers
+from kinodex.copies.duplicates.keepers import OFFLINE, PREFERRED, Keepers
 from kinodex.copies.duplicates.members import Member
 from kinodex.copies.duplicates.relations import NOT_COMPARED, Relations
 from kinodex.copies.duplicates.spare import MOST_KEEPERS_TRIED, assign
@@ -78,7 +78,7 @@ class Grouper:
     def twins(self, member: Member) -> Duplicates:
         keep = self._file_shown(member)
         can_keep = self._keepers.file_to_keep(member) is not None
-        reason = "it is in a preferred place" if self._keepers.is_preferred(keep) else "the oldest"
+        reason = PREFERRED if self._keepers.is_preferred(keep) else "the oldest"
         draft = _Draft(kind="identical", keeper=member, keep=keep, reason=reason)
         for record in member.files:
             if record != keep:
@@ -102,7 +102,7 @@ class Grouper:
     def _group(self, kind: GroupKind, keeper: Member, members: list[Member], spare: set[Member]) -> Duplicates:
         keep = self._file_shown(keeper)
         if self._keepers.is_preferred(keep):
-            reason = "it is in a preferred place"
+            reason = PREFERRED
         elif kind == "partial":
             reason = "the longest: the others are excerpts of it"
         elif all(self._holds(keeper, member) for member in members):
