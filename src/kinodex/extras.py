@@ -8,7 +8,7 @@ _MODULES = {
     "hanet": ("spacy", "h5py"),
     "parquet": ("pyarrow",),
     "ray": ("ray", "pyarrow"),
-    "speech": ("faster_whisper", "torch"),
+    "speech": ("faster_whisper",),
     "torch": ("torch",),
     "train": ("accelerate", "peft", "torch"),
 }

@@ -151,7 +151,7 @@ class PreparedModel:
             ) from error
 
     def _announce(self) -> None:
-        if shutil.which("nvidia-smi") and not extras.is_installed("torch"):
+        if self._part == "towers" and shutil.which("nvidia-smi") and not extras.is_installed("torch"):
             _log.warning("The NVIDIA GPU will not be used. %s", extras.advice("torch"))
         if (self.folder / MANIFEST_FILE).exists():
             _log.warning("The cached copy of %s is damaged. Preparing it again takes about half a minute.", self.name)

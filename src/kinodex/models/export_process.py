@@ -13,6 +13,7 @@ _EXPORTERS = {
     "rescorer": "rescorers.export_rescorer",
     "captioner": "captioner",
     "speech": "speech",
+    "sentences": "sentences.export",
 }
 
 
