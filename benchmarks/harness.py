@@ -57,8 +57,9 @@ def serving(library: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
     command = [*KINODEX, "serve", "--port", "0", "--library", str(library), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            url = json.loads(server.stdout.readline())["url"]
-            with httpx.Client(base_url=f"{url}api/v1", timeout=600, trust_env=False) as client:
+            address, _, token = json.loads(server.stdout.readline())["url"].partition("?token=")
+            headers = {"Authorization": f"Bearer {token}"}
+            with httpx.Client(base_url=f"{address}api/v1", headers=headers, timeout=600, trust_env=False) as client:
                 yield client, psutil.Process(server.pid)
         finally:
             server.terminate()

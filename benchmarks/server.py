@@ -80,7 +80,8 @@ def main() -> None:
             "search_ms": round(1000 * statistics.median(seconds), 1),
             "status_ms": round(1000 * timed(api.get, "/status")[0]),
         }
-        report(**figures, **page_milliseconds(str(api.base_url.join("/")), texts[100:112]))
+        token = api.headers["Authorization"].removeprefix("Bearer ")
+        report(**figures, **page_milliseconds(str(api.base_url.join(f"/?token={token}")), texts[100:112]))
         if args.index:
             report(**under_load(api, server, texts, args.index, 60))
 

@@ -151,9 +151,8 @@ def test_a_bucket_is_indexed_searched_played_and_exported(bucket, archive, tiny_
     assert (hit["path"], hit["start"], hit["online"]) == ("s3://archive/videos/1.mp4", 40.5, True)
     with av.open(tmp_path / "clip.mp4") as clip:
         assert len(list(clip.decode(video=0))) in (7, 8)
-    part = httpx.get(
-        f"{serve(library, env=bucket)}api/v1/media/{hit['video_id']}", headers={"Range": "bytes=10-99"}, trust_env=False
-    )
+    media = httpx.URL(serve(library, env=bucket)).copy_with(path=f"/api/v1/media/{hit['video_id']}")
+    part = httpx.get(media, headers={"Range": "bytes=10-99"}, trust_env=False)
     assert part.content == (archive / "1.mp4").read_bytes()[10:100]
     assert not any(SECRET.encode() in file.read_bytes() for file in library.rglob("*") if file.is_file())
     away = bucket | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_ports(1)[0]}"}

@@ -155,13 +155,13 @@ def test_a_picture_is_dropped_or_pasted(page, site, kind, holder):
 
 def test_duplicates_play_in_step_and_every_view_fits_a_phone(page, site):
     page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(f"{site}?view=duplicates")
+    page.goto(f"{site}&view=duplicates")
     page.locator("#comparison").get_by_role("button", name="Play or pause").click()
     wait_until_past(page, ".pair video", 1.5)
     one, other = page.locator(".pair video").evaluate_all("videos => videos.map(video => video.currentTime)")
     assert one == pytest.approx(other, abs=0.7)
     for view, ready in (("view=duplicates", ".pair"), ("view=library", "#problems li"), ("q=a+cat", ".hit")):
-        page.goto(f"{site}?{view}")
+        page.goto(f"{site}&{view}")
         expect(page.locator(ready).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 375
 

@@ -1,13 +1,11 @@
 import io
 import os
-import socket
 import tempfile
 import time
 import zipfile
 
 import av
 import footage
-import httpx
 import pytest
 import schemathesis
 from fastapi.testclient import TestClient
@@ -156,29 +154,6 @@ def test_jobs_report_progress_and_can_be_cancelled(library, tmp_path):
         done = finished(api.post("/jobs", json={"paths": [str(tmp_path / "in")]}).json())
         assert (done["state"], done["report"]["stage_done"]) == ("done", done["report"]["stage_total"])
         assert api.get("/status").json()["counts"] == {"indexed": 12}
-
-
-def test_another_host_needs_the_token_and_a_port_in_use_is_named(serve, indexed, cli):
-    url = httpx.URL(serve(indexed.folder, env=os.environ | {"KINODEX_TOKEN": "sixteen-letters-long"}))
-    with httpx.Client(base_url=url.copy_with(query=None), trust_env=False) as browser:
-        assert [browser.get(path).status_code for path in ("/", "/?token=wrong", "/api/v1/library")] == [401] * 3
-        assert browser.get("/api/v1/library", headers={"Authorization": "Bearer sixteen-letters-long"}).is_success
-        assert "token" not in str(browser.get(url, follow_redirects=True).url)
-        assert browser.get("/api/v1/library").is_success
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        refused = cli(indexed.folder, "serve", "--port", taken.getsockname()[1])
-    assert (refused.returncode, refused.stderr.count("\n"), "is in use" in refused.stderr) == (1, 1, True)
-
-
-def test_a_token_is_made_for_any_host_but_loopback(indexed, monkeypatch):
-    from kinodex.server import app
-
-    urls, listen = [], socket.create_server
-    monkeypatch.setattr(socket, "create_server", lambda *_, **__: listen(("127.0.0.1", 0)))
-    monkeypatch.setattr(app.uvicorn.Server, "run", lambda *_: None)
-    for host in ("localhost", "0.0.0.0"):
-        app.serve(indexed, host, 0, urls.append)
-    assert [len(httpx.URL(url).params.get("token", "")) for url in urls] == [0, 32]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """`kinodex serve`."""
 
-import threading
-import webbrowser
+import signal
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -13,10 +13,7 @@ from kinodex.cli.output import print_json, say
 def serve(
     context: Context,
     host: Annotated[
-        str,
-        typer.Option(
-            "--host", metavar="ADDRESS", help="Any but this machine's loopback needs a token, which is made for you."
-        ),
+        str, typer.Option("--host", metavar="ADDRESS", help="0.0.0.0 lets in other machines that have the token.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 takes any that is free.")] = 8765,
     open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
@@ -27,15 +24,23 @@ def serve(
 
     Example: kinodex serve --open
     """
-    from kinodex.server import app
+    from kinodex.server import app, guard, tokens
 
     opened, as_json = begin(context, library, as_json)
 
-    def on_ready(url: str) -> None:
-        say(f"Kinodex is at {url} - press Ctrl-C to stop.")
-        if as_json:
-            print_json([{"url": url}])
+    def on_ready(listening: app.Listening) -> None:
+        url = f"{listening.address}/?token={listening.token}"
         if open_browser:
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            until_stopped.enter_context(tokens.opened_in_browser(url))
+        if not tokens.make_logs_private():
+            url = url.replace(listening.token, "TOKEN")
+        openapi = listening.address + guard.OPENAPI_PATH
+        say(f"Kinodex is at {url} - press Ctrl-C to stop.")
+        say(f"Scripts find the token in {listening.token_file} and the API's description at {openapi}")
+        if as_json:
+            print_json([{"url": url, "token_file": str(listening.token_file), "openapi": openapi}])
 
-    app.serve(opened, host, port, on_ready)
+    # Uvicorn sends itself this signal again once it has stopped, and the token's file must still be removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as until_stopped:
+        app.serve(opened, host, port, on_ready)

@@ -2,12 +2,12 @@
 
 import errno
 import os
-import re
 import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,24 +15,31 @@ from tempfile import TemporaryDirectory
 import uvicorn
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from starlette.responses import FileResponse
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
-from starlette.staticfiles import StaticFiles
 
 from kinodex.errors import KinodexError
 from kinodex.library import Library
-from kinodex.server.guard import Guard, is_loopback
+from kinodex.server.guard import OPENAPI_PATH, Guard, is_loopback
 from kinodex.server.jobs import Jobs
+from kinodex.server.page_files import PageFiles
 from kinodex.server.replies import explain_error
 from kinodex.server.routes import ROUTERS
+from kinodex.server.tokens import choose_token, private_file, token_file
 
-_PAGE = Path(__file__).with_name("page")
-_LEAST_TOKEN_LENGTH = 16
 _SECONDS_TO_STOP = 10
 
 
-def create_app(library: Library, token: str | None = None) -> FastAPI:
-    """With no token it answers only to this machine's own names, so it must listen on loopback."""
+@dataclass(frozen=True)
+class Listening:
+    address: str
+    token: str
+    token_file: Path
+
+
+def create_app(library: Library, token: str | None = None, *, any_host: bool = False) -> FastAPI:
+    """It answers only to this machine's own names, unless `any_host`. With no token, it must not listen at all."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -49,7 +56,7 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="Kinodex",
         version=version("kinodex"),
-        openapi_url="/api/v1/openapi.json",
+        openapi_url=OPENAPI_PATH,
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
@@ -61,34 +68,30 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
         app.include_router(router, prefix="/api/v1")
     for kind in (KinodexError, RequestValidationError):
         app.add_exception_handler(kind, explain_error)
-    app.router.routes.append(Route("/", lambda _: FileResponse(_PAGE / "index.html")))
-    app.mount("/page", StaticFiles(directory=_PAGE))
-    app.add_middleware(Guard, token=token)
+    page_files = PageFiles()
+
+    async def page(request: Request) -> Response:
+        return await page_files.get_response("index.html", request.scope)
+
+    app.router.routes.append(Route("/", page))
+    app.mount("/page", page_files)
+    app.add_middleware(Guard, token=token, any_host=any_host)
     return app
 
 
-def serve(library: Library, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """Run until interrupted. `on_ready` is given the address to open, with its token if it needs one."""
-    token = _token_for(host)
+def serve(library: Library, host: str, port: int, on_ready: Callable[[Listening], None]) -> None:
+    """Run until interrupted."""
+    token = choose_token()
+    # Whoever sets the token may have put a proxy in front, under another name.
+    app = create_app(library, token, any_host=not is_loopback(host) or bool(os.environ.get("KINODEX_TOKEN")))
+    # No access log: it would hold the token, and every query.
+    settings = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        # No access log: it would hold the token, and every query.
-        settings = uvicorn.Config(
-            create_app(library, token), log_level="warning", access_log=False, timeout_graceful_shutdown=2
-        )
-        query = f"?token={token}" if token else ""
-        on_ready(f"http://{_name_in_url(host)}:{listener.getsockname()[1]}/{query}")
-        uvicorn.Server(settings).run([listener])
-
-
-def _token_for(host: str) -> str | None:
-    token = os.environ.get("KINODEX_TOKEN")
-    if not token:
-        return None if is_loopback(host) else secrets.token_urlsafe(24)
-    if len(token) < _LEAST_TOKEN_LENGTH or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
-        raise KinodexError(
-            f"KINODEX_TOKEN needs {_LEAST_TOKEN_LENGTH} or more letters, digits, hyphens or underscores."
-        )
-    return token
+        port = listener.getsockname()[1]
+        file = token_file(port)
+        with private_file(file, token):
+            on_ready(Listening(address=f"http://{_name_in_url(host)}:{port}", token=token, token_file=file))
+            uvicorn.Server(settings).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

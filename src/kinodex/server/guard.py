@@ -1,21 +1,26 @@
-"""Who may ask: this machine's own pages, or whoever holds the token."""
+"""Who may ask: whoever holds the token, and never another site's page."""
 
+import hmac
 import ipaddress
-import secrets
 from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinodex.server.replies import refusal
 
 MAX_JSON_BYTES = 4 * 2**20
 MAX_UPLOAD_BYTES = 2**30
-UPLOAD_PATHS = ("/api/v1/search", "/api/v1/copies")
+OPENAPI_PATH = "/api/v1/openapi.json"
+UPLOAD_PATHS = ("/api/v1/search", "/api/v1/copies", "/api/v1/uploads")
+CREDENTIAL_PARAMETERS = ("token", "key")
+_NO_TOKEN = "The token is missing or wrong. Open the address that `kinodex serve` printed when it last started."
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob:; media-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -30,14 +35,17 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, any_host: bool) -> None:
         self._app = app
-        self._token = token
+        self._credentials = None if token is None else _Credentials(token)
+        self._any_host = any_host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
         objection = self._objection(Request(scope)) if scope["type"] == "http" else None
@@ -49,13 +57,13 @@ class Guard:
         path = request.scope["path"]
         host = headers.get("host", "")
         # A site that points a name of its own at 127.0.0.1 still sends that name.
-        if self._token is None and not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
+        if not (self._any_host or is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0])):
             return refusal(403, "The Host header is not this machine's. Use localhost or 127.0.0.1.")
         foreign = headers.get("origin") not in (None, f"http://{host}", f"https://{host}")
         embedded = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and path != "/"
         if foreign or embedded:
             return refusal(403, "This request's Origin is another site, and only Kinodex's own page may ask.")
-        objection = None if self._token is None else self._without_token(request, self._token)
+        objection = self._credentials and self._credentials.objection(request)
         if objection:
             return objection
         limit = MAX_UPLOAD_BYTES if path in UPLOAD_PATHS else MAX_JSON_BYTES
@@ -65,20 +73,53 @@ class Guard:
             return refusal(411, "Send a Content-Length with the body.")
         return None
 
-    @staticmethod
-    def _without_token(request: Request, token: str) -> Response | None:
-        def is_right(given: str | None) -> bool:
-            return secrets.compare_digest((given or "").encode(errors="replace"), token.encode())
 
-        # Cookies are shared by all the ports of a host.
-        _, port = request.scope.get("server") or ("", 0)
-        cookie = f"kinodex-{port}"
-        if request.scope["path"] == "/" and is_right(request.query_params.get("token")):
-            rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-            entry = RedirectResponse(f"/?{rest}" if rest else "/", 303)
-            entry.set_cookie(cookie, token, httponly=True, samesite="lax")
-            return entry
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if is_right(request.cookies.get(cookie)) or is_right(bearer):
+class _Credentials:
+    """The token, and the two halves that a browser is given in its place.
+
+    A browser sends its cookies to every port of a host, and so to other users' servers. So its cookie opens the API
+    only together with a key, which the page keeps in storage that is the port's own. The key, in turn, shows in the
+    addresses of pictures, and is worth nothing without the cookie.
+    """
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._cookie = hmac.digest(token.encode(), b"cookie", "sha256")[:16].hex()
+        self._key = hmac.digest(token.encode(), b"key", "sha256")[:16].hex()
+
+    def objection(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        parameters = request.query_params
+        if path == "/" and _is_same(parameters.get("token"), self._token):
+            return self._sign_in(request)
+        cookie = request.cookies.get(_cookie_name(request))
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        offered = [cookie, parameters.get("token"), bearer if scheme.lower() in ("bearer", "token") else None]
+        if any(_is_same(each, self._token) for each in offered):
             return None
-        return refusal(401, "The token is missing or wrong. Open the address that `kinodex serve` printed.")
+        holds_nothing_private = path in ("/", OPENAPI_PATH) or path.startswith("/page/")
+        if _is_same(cookie, self._cookie) and (holds_nothing_private or _is_same(parameters.get("key"), self._key)):
+            return None
+        response = PlainTextResponse(_NO_TOKEN, 401) if path == "/" else refusal(401, _NO_TOKEN)
+        response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+    def _sign_in(self, request: Request) -> Response:
+        rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        address = f"/?{rest}" if rest else "/"
+        # A script's cookies go only where its owner sends them, and it has no page to keep a key.
+        is_browser = "text/html" in request.headers.get("accept", "")
+        entry = RedirectResponse(f"{address}#key={self._key}" if is_browser else address, 303)
+        cookie = self._cookie if is_browser else self._token
+        entry.set_cookie(_cookie_name(request), cookie, httponly=True, samesite="lax")
+        return entry
+
+
+def _cookie_name(request: Request) -> str:
+    """By the port that the browser sees, so that two servers, or tunnels to them, do not sign each other out."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"kinodex-{port}" if port.isascii() and port.isdigit() else "kinodex"
+
+
+def _is_same(given: str | None, secret: str) -> bool:
+    return hmac.compare_digest((given or "").encode(errors="replace"), secret.encode())

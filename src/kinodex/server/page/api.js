@@ -2,8 +2,15 @@
 
 export const shared = { library: null, navigate: null };
 
+// Cookies go to every port of a host, so the API also wants a key, which only this port's pages can read.
+const givenKey = new URLSearchParams(location.hash.slice(1)).get("key");
+if (givenKey) {
+  localStorage.setItem("key", givenKey);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 export function address(path, parameters = {}) {
-  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const pairs = Object.entries({ ...parameters, key: localStorage.getItem("key") }).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   return `/api/v1/${path}?${new URLSearchParams(pairs.filter(([, value]) => value || value === 0))}`;
 }
 
