@@ -120,6 +120,8 @@ class SoundJob:
 
     path: str
     seconds_done: float
+    tracks: tuple[int, ...] = (0,)
+    """Which to hear. 0 is the one that a player would play, or else the loudest; the others follow in file order."""
 
 
 AnyJob = Job | ProtocolJob | SoundJob
@@ -131,6 +133,7 @@ class Sound:
 
     start_seconds: float
     samples: Floats
+    track: int = 0
 
     @property
     def end_seconds(self) -> float:

@@ -2,7 +2,7 @@
 
 APPLICATION_ID = int.from_bytes(b"Kdex")
 
-BULKY_TABLES = ("samples", "thumbnails", "signatures", "captions", "terms")
+BULKY_TABLES = ("samples", "thumbnails", "signatures", "captions", "terms", "line_vectors", "face_pictures")
 """No script alters these, so an old library that cannot be written is read with only the others upgraded, in memory."""
 
 MIGRATIONS = [
@@ -195,5 +195,72 @@ MIGRATIONS = [
     -- The folders that the user named, and the patterns to leave out below each, as JSON.
     CREATE TABLE roots (path BLOB PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE exclusions (folder BLOB PRIMARY KEY, patterns TEXT NOT NULL) WITHOUT ROWID;
+    """,
+    """
+    -- What the lines of one whole track of speech or subtitles mean. `cues` holds the ids of each line's first and last
+    -- cue, as int64, and `vectors` its int8 vector. `version` names the model, and how cues were joined into lines.
+    CREATE TABLE line_vectors (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        track_id INTEGER NOT NULL UNIQUE REFERENCES text_tracks ON DELETE CASCADE,
+        version TEXT NOT NULL,
+        cues BLOB NOT NULL,
+        vectors BLOB NOT NULL
+    );
+
+    -- The stages that a folder or file was given, with their options as JSON. NULL stops what a folder above was given.
+    CREATE TABLE folder_stages (folder BLOB NOT NULL, stage TEXT NOT NULL, options TEXT, UNIQUE (folder, stage));
+
+    -- Lines of text and faces in single frames. They are joined into cues and appearances once their video is read.
+    CREATE TABLE sightings (
+        id INTEGER PRIMARY KEY,
+        track_id INTEGER NOT NULL REFERENCES text_tracks ON DELETE CASCADE,
+        version TEXT NOT NULL,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        time_seconds REAL NOT NULL,
+        box TEXT NOT NULL,
+        quality REAL NOT NULL,
+        text TEXT NOT NULL,
+        vector BLOB NOT NULL,
+        jpeg BLOB NOT NULL
+    );
+    CREATE INDEX sightings_by_track ON sightings (track_id, version);
+
+    -- A group of faces. It has a name only if the user gave one. The key is the name without case or accents.
+    CREATE TABLE people (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, name_key TEXT UNIQUE);
+
+    -- A face that was followed through one shot or, without a video, a photograph. A confirmed one has the user's word.
+    CREATE TABLE faces (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        person_id INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+        video_id INTEGER REFERENCES videos ON DELETE CASCADE,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        time_seconds REAL NOT NULL,
+        quality REAL NOT NULL,
+        confirmed INTEGER NOT NULL,
+        vector BLOB NOT NULL
+    );
+    CREATE INDEX faces_by_person ON faces (person_id);
+    CREATE INDEX faces_by_video ON faces (video_id);
+    CREATE TABLE face_pictures (face_id INTEGER PRIMARY KEY REFERENCES faces ON DELETE CASCADE, jpeg BLOB NOT NULL);
+
+    -- The user's word that a face is not this person's.
+    CREATE TABLE wrong_faces (
+        face_id INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE,
+        person_id INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+        PRIMARY KEY (face_id, person_id)
+    ) WITHOUT ROWID;
+    CREATE INDEX wrong_faces_by_person ON wrong_faces (person_id);
+
+    -- A person is still known by a confirmed face when its video is forgotten.
+    CREATE TRIGGER confirmed_faces_outlast_videos BEFORE DELETE ON videos BEGIN
+        UPDATE faces SET video_id = NULL
+        WHERE video_id = old.id AND confirmed AND (SELECT name FROM people WHERE id = person_id) IS NOT NULL;
+    END;
+    CREATE TRIGGER groups_go_with_faces AFTER DELETE ON faces BEGIN
+        DELETE FROM people
+        WHERE id = old.person_id AND name IS NULL AND NOT EXISTS (SELECT 1 FROM faces WHERE person_id = old.person_id);
+    END;
     """,
 ]
