@@ -262,5 +262,17 @@ MIGRATIONS = [
         DELETE FROM people
         WHERE id = old.person_id AND name IS NULL AND NOT EXISTS (SELECT 1 FROM faces WHERE person_id = old.person_id);
     END;
+
+    -- Lists of moments that the user keeps, as JSON. A moment names its video by content, so it outlasts the video's rows.
+    -- One row is one list, so that a single statement changes it, without the writer's lock.
+    CREATE TABLE collections (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,
+        revision INTEGER NOT NULL DEFAULT 0,
+        moments TEXT NOT NULL
+    );
+
+    -- The files that the user chose to keep among their duplicates.
+    CREATE TABLE keepers (path BLOB PRIMARY KEY) WITHOUT ROWID;
     """,
 ]
