@@ -2,7 +2,16 @@
 
 APPLICATION_ID = int.from_bytes(b"Kdex")
 
-BULKY_TABLES = ("samples", "thumbnails", "signatures", "captions", "terms", "line_vectors", "face_pictures")
+BULKY_TABLES = (
+    "samples",
+    "thumbnails",
+    "signatures",
+    "captions",
+    "terms",
+    "line_vectors",
+    "face_pictures",
+    "camera_moves",
+)
 """No script alters these, so an old library that cannot be written is read with only the others upgraded, in memory."""
 
 MIGRATIONS = [
@@ -263,7 +272,7 @@ MIGRATIONS = [
         WHERE id = old.person_id AND name IS NULL AND NOT EXISTS (SELECT 1 FROM faces WHERE person_id = old.person_id);
     END;
 
-    -- Lists of moments that the user keeps, as JSON. A moment names its video by content, so it outlasts the video's rows.
+    -- Lists of moments that the user keeps, as JSON. A moment names its video by content, so it outlasts its rows.
     -- One row is one list, so that a single statement changes it, without the writer's lock.
     CREATE TABLE collections (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -274,5 +283,15 @@ MIGRATIONS = [
 
     -- The files that the user chose to keep among their duplicates.
     CREATE TABLE keepers (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+    -- How the camera moves in each few seconds of one whole pass, as far as its signatures tell.
+    CREATE TABLE camera_moves (
+        pass_id INTEGER NOT NULL REFERENCES passes ON DELETE CASCADE,
+        start_seconds REAL NOT NULL,
+        end_seconds REAL NOT NULL,
+        move TEXT,
+        is_sure INTEGER NOT NULL,
+        PRIMARY KEY (pass_id, end_seconds)
+    ) WITHOUT ROWID;
     """,
 ]
