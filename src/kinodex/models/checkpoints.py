@@ -11,6 +11,7 @@ _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
     "towers": (("clip", "siglip", "siglip2"), "SigLIP or CLIP"),
     "backbone": (("clip", "siglip", "siglip2", "resnet"), "ResNet, SigLIP or CLIP"),
     "speech": (("whisper",), "Whisper"),
+    "sentences": (("bert",), "BERT sentence"),
 }
 _SMALL_FILES = ["*.json", "*.model", "*.jinja", "merges.txt"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
@@ -60,7 +61,8 @@ def _download(name: str, part: str) -> Path:
 
     try:
         weights = try_to_load_from_cache(name, "model.safetensors")
-        if isinstance(weights, str) and Path(weights).with_name("preprocessor_config.json").exists():
+        companion = "tokenizer.json" if part == "sentences" else "preprocessor_config.json"
+        if isinstance(weights, str) and Path(weights).with_name(companion).exists():
             return _checked(name, Path(weights).parent, part)
         # The small files come first, so that the wrong kind of model is refused before its weights are fetched.
         checkpoint = _checked(name, Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), part)
