@@ -106,12 +106,16 @@ class Job:
 
 @dataclass(frozen=True)
 class ProtocolJob:
-    """The papers' sampling: a frame a second, reduced evenly to `frames`. It is answered by one chunk."""
+    """The papers' sampling: a frame a second, reduced evenly to `frames` unless that is None."""
 
     path: str
     framing: Framing
-    frames: int
+    frames: int | None
     span: tuple[float, float] | None = None
+    fills: bool = True
+    """Whether a video with fewer seconds than `frames` gives that many all the same, spread over all its frames."""
+    letterbox: bool = False
+    """Whether the whole picture is fitted into the square between black bars, whatever `framing` says."""
 
 
 @dataclass(frozen=True)
