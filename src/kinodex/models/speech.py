@@ -66,9 +66,9 @@ def _short_lines(words: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 def export(checkpoint: Path, folder: Path) -> None:
-    from ctranslate2.converters import TransformersConverter
+    from kinodex.models.whisper_weights import convert
 
-    TransformersConverter(str(checkpoint)).convert(str(folder / "model"), quantization="int8")
+    convert(checkpoint, folder / "model")
     for name in ("tokenizer.json", "preprocessor_config.json"):
         shutil.copyfile(checkpoint / name, folder / "model" / name)
     (folder / CARD_FILE).write_text("{}")

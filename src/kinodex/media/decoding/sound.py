@@ -12,45 +12,28 @@ from av.audio.stream import AudioStream
 
 from kinodex.arrays import Floats
 from kinodex.media.decoding.packets import CLOCK_JUMP_SECONDS
+from kinodex.media.decoding.sound_pieces import AUDIBLE_PEAK, in_pieces
 from kinodex.media.decoding.source import Source, open_video
 from kinodex.media.types import SOUND_RATE, Ending, Sound, SoundJob
 
-_PIECE = 600 * SOUND_RATE
-# A piece ends at the quietest of its last 80 quarter seconds, so as not to cut a word.
-_QUIET_STEP = SOUND_RATE // 4
-_QUIET_STEPS = 80
 _LEAST_GAP_SECONDS = 0.2
 _LEAD_IN_SECONDS = 1.0
-# -50 dB, which is above the hiss of an input with nothing plugged in.
-_AUDIBLE_PEAK = 0.003
 # How long the usual track may stay silent after another is heard, and still be chosen.
 _PATIENCE_SECONDS = 60.0
 
 
 def read_sound(job: SoundJob, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Sound | Ending]:
-    index = audible_track(job.path, heartbeat=heartbeat)
+    """One reading serves all the job's tracks. The pieces of one time come in the order of their tracks."""
+    first = audible_track(job.path, heartbeat=heartbeat)
     with open_video(job.path) as source:
-        start = round(job.seconds_done * SOUND_RATE)
-        held: list[Floats] = []
-        count = 0
-        for (samples,) in timed_sound(source, job.seconds_done, SOUND_RATE, "mono", heartbeat, track=index):
-            held.append(samples)
-            count += len(samples)
-            if count >= _PIECE:
-                whole = np.concatenate(held)
-                cut = _quietest_near_the_end(whole)
-                yield Sound(start / SOUND_RATE, whole[:cut])
-                start += cut
-                count -= cut
-                held = [whole[cut:]]
-        if count:
-            yield Sound(start / SOUND_RATE, np.concatenate(held))
+        streams = sorted(source.sound_tracks, key=lambda stream: stream.index != source.sound_tracks[first].index)
+        if min(job.tracks) < len(streams):
+            # Those before a wanted track are read too, to see whether it only repeats one of them.
+            streams = streams[: max(job.tracks) + 1]
+            timed = timed_tracks(source, streams, job.seconds_done, SOUND_RATE, "mono", heartbeat)
+            pieces = in_pieces(timed, len(streams), job.seconds_done)
+            yield from (piece for piece in pieces if piece.track in job.tracks)
     yield Ending(b"", None)
-
-
-def _quietest_near_the_end(samples: Floats) -> int:
-    loudness = np.abs(samples[-_QUIET_STEP * _QUIET_STEPS :]).reshape(_QUIET_STEPS, -1).mean(axis=1)
-    return len(samples) - (_QUIET_STEPS - int(loudness.argmin())) * _QUIET_STEP + _QUIET_STEP // 2
 
 
 def audible_track(
@@ -67,13 +50,13 @@ def audible_track(
         usual = tracks.index(source.sound)
         peaks = np.zeros(len(tracks))
         for position, seconds, frame in _frames(source, tracks, start, heartbeat):
-            if seconds > end or peaks[usual] > _AUDIBLE_PEAK:
+            if seconds > end or peaks[usual] > AUDIBLE_PEAK:
                 break
             if seconds >= start:
                 peaks[position] = max(peaks[position], _peak(frame))
-            if peaks[position] > _AUDIBLE_PEAK:
+            if peaks[position] > AUDIBLE_PEAK:
                 end = min(end, seconds + _PATIENCE_SECONDS)
-    return usual if peaks[usual] > _AUDIBLE_PEAK or not peaks.any() else int(peaks.argmax())
+    return usual if peaks[usual] > AUDIBLE_PEAK or not peaks.any() else int(peaks.argmax())
 
 
 def _peak(frame: AudioFrame) -> float:
@@ -99,26 +82,53 @@ def timed_sound(
     if source.sound is None:
         return
     stream = source.sound if track is None else source.sound_tracks[track]
-    position = round(start * rate)
-    resampled_form = None
-    begun = False
-    for _, seconds, frame in _frames(source, [stream], start, heartbeat):
+    for _, samples in timed_tracks(source, [stream], start, rate, layout, heartbeat):
+        yield samples
+
+
+def timed_tracks(
+    source: Source,
+    streams: Sequence[AudioStream],
+    start: float,
+    rate: int,
+    layout: str | AudioLayout,
+    heartbeat: Callable[[], None],
+) -> Iterator[tuple[int, Floats]]:
+    """`timed_sound` for several tracks in one reading. Each piece comes with its track's place among `streams`."""
+    timelines = [_Timeline(start, rate, layout) for _ in streams]
+    for position, seconds, frame in _frames(source, streams, start, heartbeat):
+        for samples in timelines[position].add(seconds, frame):
+            yield position, samples
+
+
+class _Timeline:
+    """Lays one track's frames end to end, resampled."""
+
+    def __init__(self, start: float, rate: int, layout: str | AudioLayout) -> None:
+        self._rate = rate
+        self._layout = layout
+        self._position = round(start * rate)
+        self._form: tuple[str, str, int] | None = None
+        self._begun = False
+
+    def add(self, seconds: float, frame: AudioFrame) -> Iterator[Floats]:
+        rate = self._rate
         # Broadcasts change their channels in mid-stream.
         form = (frame.format.name, frame.layout.name, frame.rate)
-        if form != resampled_form:
-            resampler = av.AudioResampler("fltp", layout, rate)
-            resampled_form = form
-        gap = round(seconds * rate) - position
-        if begun and abs(gap) <= _LEAST_GAP_SECONDS * rate:
+        if form != self._form:
+            self._resampler = av.AudioResampler("fltp", self._layout, rate)
+            self._form = form
+        gap = round(seconds * rate) - self._position
+        if self._begun and abs(gap) <= _LEAST_GAP_SECONDS * rate:
             gap = 0
-        for resampled in resampler.resample(frame):
+        for resampled in self._resampler.resample(frame):
             samples = np.nan_to_num(resampled.to_ndarray().astype(np.float32))[:, max(-gap, 0) :]
             for silent in range(gap, 0, -rate):
                 yield np.zeros((len(samples), min(silent, rate)), np.float32)
-            position += max(gap, 0) + samples.shape[1]
+            self._position += max(gap, 0) + samples.shape[1]
             gap = 0
             if samples.size:
-                begun = True
+                self._begun = True
                 yield samples
 
 
