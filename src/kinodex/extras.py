@@ -6,8 +6,11 @@ from kinodex.errors import KinodexError
 
 _MODULES = {
     "hanet": ("spacy", "h5py"),
+    "mcp": ("mcp",),
+    "open-clip": ("open_clip", "torch"),
     "parquet": ("pyarrow",),
     "ray": ("ray", "pyarrow"),
+    "screen-text": ("rapidocr",),
     "speech": ("faster_whisper",),
     "torch": ("torch",),
     "train": ("accelerate", "peft", "torch"),

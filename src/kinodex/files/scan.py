@@ -92,9 +92,9 @@ class Scan:
             try:
                 status = os.stat(path)
             except OSError as error:
-                if not isinstance(error, FileNotFoundError) and (looks_like_video(path) or not linked):
+                if reason := self._trouble_with(path, error, linked=linked):
                     nowhere = FileRecord(path=path, volume="", mount="", root=root, stamp=_NO_STAMP)
-                    yield nowhere._replace(state="failed", reason=reason_for(error), try_again=True)
+                    yield nowhere._replace(state="failed", reason=reason, try_again=True)
                 continue
             identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
             if (linked and identity in seen) or path in seen:
@@ -117,6 +117,17 @@ class Scan:
                     links.append(_Visit(path=entry.path, root=root, linked=True))
                 else:
                     waiting.append(_Visit(path=entry.path, root=root, linked=linked))
+
+    def _trouble_with(self, path: str, error: OSError, *, linked: bool) -> str | None:
+        """Why it cannot be looked at, if that is worth telling. An indexed link whose drive is away is only offline."""
+        if not isinstance(error, FileNotFoundError):
+            return reason_for(error) if looks_like_video(path) or not linked else None
+        was_indexed = any(old.video_id or old.proxy_of for old in self._known.get(path, ()))
+        if was_indexed or not looks_like_video(path):
+            return None
+        with suppress(OSError):
+            return f"a broken link: {os.readlink(path)} is not there"
+        return None
 
     def _entries_of(self, folder: str) -> list[os.DirEntry[str]]:
         """Those that are worth a look, last first."""

@@ -65,6 +65,8 @@ class Volumes:
         try:
             status = os.stat(record.path)
         except (FileNotFoundError, NotADirectoryError):
+            if record.state and os.path.islink(record.path):
+                return "present"
             return "unplugged" if self._is_unplugged(record) else "deleted"
         except OSError:
             # A record of trouble stands; an indexed file that cannot be reached must not pass for deleted.

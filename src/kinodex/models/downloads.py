@@ -19,9 +19,10 @@ def folder_of(name: str) -> Path | None:
 
     # A folder's path is no name on the hub.
     with suppress(ValueError):
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str):
-            return Path(config).parent
+        for file in ("config.json", "open_clip_config.json"):
+            config = try_to_load_from_cache(name, file)
+            if isinstance(config, str):
+                return Path(config).parent
     return None
 
 

@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,18 +61,7 @@ class DualEncoder(Encoder):
             return self.bank[:0]
         with self._loading:
             tower = self._picture_tower
-        frames = self.card.clip_frames
-        if not frames:
-            return tower.vectors([[picture] for clip in clips for picture in clip])
-        parts = [clip[first : first + frames] for clip in clips for first in range(0, len(clip), frames)]
-        # A short part repeats its pictures, since merging would take padding for footage.
-        shown = [np.arange(frames) * len(part) // frames for part in parts]
-        vectors = tower.vectors([[np.stack(part)[slots]] for part, slots in zip(parts, shown, strict=True)])
-        sums = []
-        for part_vectors, slots in zip(vectors, shown, strict=True):
-            _, first_slots = np.unique(slots, return_index=True)
-            sums.append(np.add.reduceat(part_vectors, first_slots))
-        return unit(np.concatenate(sums))
+        return clip_vectors(tower.vectors, clips, self.card.clip_frames)
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         if not texts:
@@ -117,6 +106,23 @@ class DualEncoder(Encoder):
     @cached_property
     def _token_table(self) -> "_TokenTable":
         return _TokenTable(self._prepared)
+
+
+def clip_vectors(
+    vectors_of: Callable[[Sequence[Sequence[Pixels]]], Floats], clips: Sequence[Sequence[Pixels]], frames: int | None
+) -> Floats:
+    """A vector for each picture, from a tower that takes `frames` of them together, or plain pictures if None."""
+    if not frames:
+        return vectors_of([[picture] for clip in clips for picture in clip])
+    parts = [clip[first : first + frames] for clip in clips for first in range(0, len(clip), frames)]
+    # A short part repeats its pictures, since merging would take padding for footage.
+    shown = [np.arange(frames) * len(part) // frames for part in parts]
+    vectors = vectors_of([[np.stack(part)[slots]] for part, slots in zip(parts, shown, strict=True)])
+    sums = []
+    for part_vectors, slots in zip(vectors, shown, strict=True):
+        _, first_slots = np.unique(slots, return_index=True)
+        sums.append(np.add.reduceat(part_vectors, first_slots))
+    return unit(np.concatenate(sums))
 
 
 class _TokenTable:

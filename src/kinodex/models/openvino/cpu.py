@@ -83,7 +83,10 @@ class CpuGraph:
         # One to spare, so that a core never waits for Python to hand over the next input.
         self._callers = ThreadPoolExecutor(streams + 1)
         # OpenVINO's binding can deadlock on the GIL if two threads both make their process's first call.
-        blanks = [np.zeros(list(port.shape)[1:], port.element_type.to_dtype()) for port in self._compiled.inputs]
+        blanks = [
+            np.zeros(list(port.partial_shape.get_min_shape())[1:], port.element_type.to_dtype())
+            for port in self._compiled.inputs
+        ]
         with _FIRST_CALL:
             self._callers.submit(self._infer, blanks).result()
 

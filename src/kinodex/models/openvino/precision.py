@@ -36,6 +36,9 @@ def export_fastest(
     if merged and agreement_of(cpu.CpuGraph(merged(), "f32")) >= merging_schedule.LEAST_AGREEMENT:
         build = merged
     for floats, bits in _precisions():
+        if bits and not seen:
+            # The graph has no layer of a kind that is quantised.
+            continue
         save(quantize.quantized(build(), seen, bits) if bits else build(), file)
         # Compiled as its users will want it, so that they need not wait.
         agreement = agreement_of(cpu.CpuGraph(file, floats, keep_compiled=True))
