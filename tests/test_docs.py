@@ -2,16 +2,18 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import footage
 import huggingface_hub.constants
 import pytest
+import tiny_models
 import typer
 from typer.testing import CliRunner
 
 from kinodex.cli.commands import app
-from kinodex.models import DEFAULT_CAPTIONER, cache
+from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_MODEL, cache, checkpoints
 from kinodex.models.card import ASSETS
 
 ROOT = Path(__file__).parents[1]
@@ -30,9 +32,15 @@ def commands(text):
     return [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("kinodex ")]
 
 
-@pytest.fixture(scope="module")
-def captioner():
-    cache.prepare(DEFAULT_CAPTIONER, "captioner")
+@pytest.fixture
+def tiny_defaults(tiny_model, own_cache, tmp_path, monkeypatch):
+    """Tiny models answer to the default ones' names, for a page that trains. Real ones would take minutes."""
+    folders = {DEFAULT_MODEL: tiny_model(), DEFAULT_CAPTIONER: tiny_models.save_captioner(tmp_path / "captioner")}
+    export = cache.prepared_folder(tiny_model())
+    monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "tiny"))
+    shutil.copytree(export, cache.prepared_folder(DEFAULT_MODEL))
+    monkeypatch.setattr(checkpoints, "_download", lambda name, _: Path(folders[name]))
+    tiny_models.export_in_this_process(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +79,9 @@ def home(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console", "python")], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, home, captioner, own_cache, tmp_path, monkeypatch):
+def test_the_examples_run(page, home, own_cache, tmp_path, monkeypatch, request):
+    if page.stem == "researchers":
+        request.getfixturevalue("tiny_defaults")
     places = {"HOME": home, "HF_HOME": huggingface_hub.constants.HF_HOME, "KINODEX_LIBRARY": tmp_path / "library"}
     for name, place in places.items():
         monkeypatch.setenv(name, str(place))

@@ -6,13 +6,14 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from kinodex.models import cache, export_process
+from kinodex.models import DEFAULT_CAPTIONER, cache, checkpoints, export_process
 
 LAYERS = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2}
 CONFIGS = {"clip": transformers.CLIPConfig, "siglip": transformers.SiglipConfig, "siglip2": transformers.Siglip2Config}
 
 
-def save(kind, folder, layers=1):
+def save(kind, folder, layers=1, *, sees_places=False):
+    """With `sees_places`, where a patch lies counts as much as what it shows."""
     tokens = ["<pad>", "<unk>", *string.ascii_lowercase, "<end>"]
     end = len(tokens) - 1
     letters = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, [], unk_token="<unk>"))
@@ -28,9 +29,29 @@ def save(kind, folder, layers=1):
     )
     model = transformers.AutoModel.from_config(config)
     model.logit_scale.data.fill_(2.5)
+    if sees_places:
+        model.vision_model.embeddings.position_embedding.weight.data *= 8
     model.save_pretrained(folder)
     processor = transformers.CLIPImageProcessorPil if kind == "clip" else transformers.SiglipImageProcessorPil
     processor().save_pretrained(folder)
+    return str(folder)
+
+
+def save_captioner(folder):
+    """The default captioner's architecture, tokenizer and chat template."""
+    real = checkpoints.fetch(DEFAULT_CAPTIONER, "captioner")
+    processor = transformers.AutoProcessor.from_pretrained(real, image_seq_len=1, max_image_size={"longest_edge": 64})
+    processor.save_pretrained(folder)
+    text = {"model_type": "llama", "vocab_size": len(processor.tokenizer), "pad_token_id": 2}
+    config = transformers.Idefics3Config(
+        text_config=LAYERS | text,
+        vision_config=LAYERS | {"image_size": 64, "patch_size": 16},
+        scale_factor=4,
+        image_token_id=processor.image_token_id,
+        pad_token_id=2,
+    )
+    torch.manual_seed(0)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     return str(folder)
 
 
