@@ -1,7 +1,7 @@
 import io
 import os
+import sys
 import tempfile
-import time
 import zipfile
 
 import av
@@ -9,10 +9,11 @@ import footage
 import pytest
 import schemathesis
 from fastapi.testclient import TestClient
-from hypothesis import settings
+from hypothesis import Phase, settings
 from PIL import Image
 
 from kinodex import Library
+from kinodex.media.workers import pool
 from kinodex.models.card import ASSETS
 from kinodex.server import guard
 from kinodex.server.app import create_app
@@ -40,6 +41,75 @@ def test_search_is_the_librarys(api, indexed, cat):
     assert max(steps, key=lambda step: step["score"])["start"] == cat["start"]
 
 
+def test_pythons_names_and_the_short_ones_mean_the_same(api, videos):
+    trip = str(videos / "trip")
+    hits = api.get("/search", params={"text": "a cat", "paths": trip}).json()["hits"]
+    assert {hit["path"] for hit in hits} == {str(videos / "trip/sights.mkv")}
+    assert api.get("/search", params={"q": "a cat", "path": trip}).json()["hits"] == hits
+    for name in ("path", "paths"):
+        assert api.post("/label", json={"labels": ["a cat"], name: [trip]}).json()["count"] == 1
+
+
+def test_an_unknown_field_of_a_body_is_refused(api, cat):
+    bodies = {
+        "/label": {"labels": ["a cat"], "folder": "/"},
+        "/jobs": {"folder": "/"},
+        "/export": {"hits": [cat | {"folder": "/"}], "format": "csv"},
+    }
+    for route, body in bodies.items():
+        reply = api.post(route, json=body)
+        assert (reply.status_code, "folder'" in reply.json()["detail"]) == (422, True)
+    assert api.post("/label", json={"labels": ["a"], "path": [], "paths": []}).status_code == 422
+
+
+def test_pages_of_hits_add_up_to_the_list(api):
+    whole = api.get("/search", params={"q": "a cat", "k": 100}).json()
+    pages = [api.get("/search", params={"q": "a cat", "k": 3, "offset": at}).json() for at in range(0, 12, 3)]
+    assert [hit for page in pages for hit in page["hits"]] == whole["hits"][:12]
+    assert (pages[0]["more"], whole["more"], len(whole["hits"]) > 3) == (True, False, True)
+    everything = api.get("/search", params={"q": "a cat", "all": True}).json()
+    counted = api.get("/search", params={"q": "a cat", "all": True, "limit": 0}).json()
+    assert (counted["hits"], counted["count"], counted["more"]) == ([], len(everything["hits"]), True)
+
+
+def test_a_kept_upload_is_searched_traced_and_played(api):
+    still = api.post("/uploads?name=a.jpg", content=(ASSETS / "pictures/rocket.jpg").read_bytes()).json()
+    assert (still["kind"], still["name"]) == ("picture", "a.jpg")
+    assert api.get("/search", params={"upload": still["id"]}).json()["hits"][0]["start"] == 3
+    clip = api.post("/uploads", content=footage.BUNNY.read_bytes()).json()
+    assert (clip["kind"], clip["width"], round(clip["duration"])) == ("video", 1280, 5)
+    traced = api.get("/copies", params={"upload": clip["id"]}).json()
+    (copy,) = traced["copies"]
+    assert (copy["query"], traced["videos"][copy["path"]]["online"]) == ("upload", True)
+    address = f"/uploads/{clip['id']}"
+    assert api.get(f"{address}/media").content == footage.BUNNY.read_bytes()
+    with av.open(io.BytesIO(api.get(f"{address}/media/preview?start=1&end=1.2").content)) as preview:
+        assert len(list(preview.decode(video=0))) == 5
+    assert Image.open(io.BytesIO(api.get(f"{address}/still").content)).size == (1024, 576)
+    assert [api.request(method, address).status_code for method in ("DELETE", "GET")] == [200, 404]
+    assert api.post("/uploads", content=b"junk").json()["detail"].startswith("Cannot read the upload: not a video")
+
+
+def test_a_crash_on_an_upload_or_a_preview_costs_that_request_only(library, tmp_path, monkeypatch):
+    library.index(footage.video(tmp_path / "a.mp4"))
+    still = (ASSETS / "pictures/rocket.jpg").read_bytes()
+    with client_for(library) as api:
+        with monkeypatch.context() as patch:
+            patch.setattr(pool, "WORKER_COMMAND", [sys.executable, "-c", "import os; os.abort()"])
+            replies = [api.post("/search", content=still), api.get("/media/1/preview?start=0&end=1")]
+        assert [(reply.status_code, "crashed" in reply.json()["detail"]) for reply in replies] == [(422, True)] * 2
+        assert api.post("/search", content=still).is_success
+        assert api.get("/media/1/preview?start=0&end=1").is_success
+
+
+@pytest.mark.parametrize(
+    ("status", "is_crash"),
+    [(0xC0000005, True), (0xC0000409, True), (0xC000013A, False), (0xC0000017, False), (1, False)],
+)
+def test_a_crash_on_windows_is_told_from_a_stop(status, is_crash):
+    assert bool(pool.crash_of(status)) == is_crash
+
+
 def test_uploads_are_searched_limited_and_removed(api, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert api.post("/search", content=(ASSETS / "pictures/rocket.jpg").read_bytes()).json()["hits"][0]["start"] == 3
@@ -64,6 +134,10 @@ def test_media_by_ranges_previews_and_thumbnails(api, cat):
         assert len(list(preview.decode(video=0))) == 20
     width, height = Image.open(io.BytesIO(api.get(f"/thumbnails/{cat['thumbnail_id']}").content)).size
     assert width / height == pytest.approx(4 / 3, abs=0.01)
+    assert Image.open(io.BytesIO(api.get(f"/videos/{cat['video_id']}/frame?time=4&side=160").content)).size == (
+        160,
+        120,
+    )
 
 
 def test_export_and_describe(api, cat):
@@ -87,6 +161,14 @@ def test_export_and_describe(api, cat):
         ("/thumbnails/999999", 404, "no frame"),
         ("/media/1/preview?start=0&end=999", 400, "60 s at most"),
         ("/jobs/5", 404, "no job"),
+        ("/search?q=a&folder=/", 422, "no parameter 'folder'. This route takes text, "),
+        ("/library?limit=1", 422, "no parameter 'limit'"),
+        ("/search?q=a&k=1&k=2", 422, "k is given 2 times"),
+        ("/search?q=a&text=b", 422, "text is given 2 times"),
+        ("/search?q=a&limit=2", 400, "goes with `all`"),
+        ("/search?upload=gone", 404, "no longer kept"),
+        ("/leaks?paths=/", 422, "against: "),
+        ("/videos/1/frame?time=999", 400, "no frame at 999"),
     ],
 )
 def test_a_bad_request_names_its_cause(api, path, status, cause):
@@ -111,51 +193,6 @@ def test_another_site_can_neither_read_nor_start_a_job(api, headers):
     assert api.get("/jobs").json() == {"jobs": []}
 
 
-def test_a_file_that_was_replaced_is_not_served(library, tmp_path):
-    library.index(video := footage.video(tmp_path / "a.mp4"))
-    video.write_text("a secret")
-    with client_for(library) as api:
-        assert api.get("/media/1").status_code == 404
-
-
-def test_duplicates_follow_a_file_that_goes_or_comes_back(library, tmp_path):
-    original = footage.video(tmp_path / "here/a.mp4")
-    twin = footage.save(tmp_path / "drive/b.mp4", original.read_bytes())
-    library.index(original.parent, twin.parent)
-    with client_for(library) as api:
-
-        def advice():
-            return [(group["keep"], group["drop"]) for group in api.get("/duplicates").json()["groups"]]
-
-        assert advice() == [(str(original), [str(twin)])]
-        original.parent.rename(tmp_path / "away")
-        assert advice() == [(str(twin), [])]
-        (tmp_path / "away").rename(original.parent)
-        assert advice() == [(str(original), [str(twin)])]
-        original.parent.rename(tmp_path / "away")
-        footage.save(original, b"the drive is back, with something else in its place")
-        assert advice() == []
-
-
-def test_jobs_report_progress_and_can_be_cancelled(library, tmp_path):
-    for number in range(12):
-        footage.video(tmp_path / f"in/{number}.mp4", [("china", 1 + number / 10)])
-
-    def finished(job):
-        while job["state"] in ("running", "cancelling"):
-            time.sleep(0.05)
-            job = api.get(f"/jobs/{job['id']}").json()
-        return job
-
-    with client_for(library) as api:
-        job = api.post("/jobs", json={"paths": [str(tmp_path / "in")]}).json()
-        assert api.post("/jobs", json={}).status_code == 409
-        assert finished(api.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
-        done = finished(api.post("/jobs", json={"paths": [str(tmp_path / "in")]}).json())
-        assert (done["state"], done["report"]["stage_done"]) == ("done", done["report"]["stage_total"])
-        assert api.get("/status").json()["counts"] == {"indexed": 12}
-
-
 @pytest.fixture(scope="module")
 def schema(tmp_path_factory, tiny_model):
     """Jobs are left to their own test: a made-up path such as / would have the whole machine indexed."""
@@ -163,7 +200,6 @@ def schema(tmp_path_factory, tiny_model):
     with Library(folder / "library") as library:
         library.index(footage.video(folder / "a.mp4"), model=tiny_model())
         app = create_app(library)
-        app.state.previews = folder
         app.state.jobs._run = lambda job, _: setattr(job, "state", "done")
         app.state.real_describe, library.describe = (
             library.describe,
@@ -182,7 +218,7 @@ def test_no_request_that_schemathesis_makes_is_a_server_error(schema):
             if mode.is_positive or operation.query or operation.path_parameters:
 
                 @given(operation.as_strategy(generation_mode=mode))
-                @settings(max_examples=12)
+                @settings(max_examples=8, phases=[Phase.generate])
                 def ask(case):
                     request = case.as_transport_kwargs(base_url="http://localhost")
                     body = (

@@ -1,7 +1,5 @@
 """`kinodex copies` and `kinodex duplicates`."""
 
-import os
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +9,9 @@ import typer
 from kinodex.cli.index import index_first
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
 from kinodex.cli.output import print_json, progress_bar, say, show
+from kinodex.copies.drop_list import drop_lines
 from kinodex.copies.results import Copy, Duplicates, Findings
 from kinodex.errors import KinodexError, UnreadableError
-from kinodex.files import storage
 from kinodex.files.writing import check_free, new_file
 from kinodex.text import clock, counted, size
 
@@ -124,7 +122,10 @@ def duplicates(
     _tell_unchecked(found.unchecked)
     say(f"{summary} Nothing was deleted.")
     if drop_file:
-        _write(drop_file, b"".join(_listable(drop)), force=force)
+        listed, left_off = drop_lines(drop)
+        for path, reason in left_off.items():
+            say(f"{path} is left off the list, because {reason}.", "yellow")
+        _write(drop_file, listed, force=force)
     if report_file:
         _write(report_file, opened.report(found).encode(), force=force)
 
@@ -167,18 +168,6 @@ def _tell_unchecked(unchecked: dict[str, str]) -> None:
     say(f"{counted(unchecked, 'file')} could not be checked.{rest}", "yellow")
     for path, reason in list(unchecked.items())[:_MOST_UNCHECKED_NAMED]:
         say(f"  {path}: {reason}", "yellow")
-
-
-def _listable(paths: list[str]) -> Iterable[bytes]:
-    for path in paths:
-        if "\n" in path or "\r" in path:
-            # As two lines, it would name some other file to whatever deletes from the list.
-            say(f"{path} is left off the list, because its name holds a line break.", "yellow")
-        elif not storage.exists(path):
-            # By the time that the list is used, another card may be in its place.
-            say(f"{path} is left off the list, because it is offline.", "yellow")
-        else:
-            yield os.fsencode(path) + b"\n"
 
 
 def _output_file(name: str | None, suffix: str, *, force: bool) -> Path | None:

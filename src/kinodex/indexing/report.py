@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-State = Literal["indexed", "partial", "skipped", "failed", "offline"]
+State = Literal["indexed", "partial", "skipped", "failed", "offline", "waiting"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from kinodex.copies.results import Copy, Duplicates, Findings
 from kinodex.errors import KinodexError
 from kinodex.export.selection import require_online
 from kinodex.files.storage import PathLike, absolute
-from kinodex.library.base import LibraryBase, Paths
+from kinodex.library.base import Paths, as_list
+from kinodex.library.viewing import Viewing
 from kinodex.store.comparisons import Comparisons
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ OnProgress = Callable[[int, int], None]
 _MOST_MARKED = 200
 
 
-class Comparing(LibraryBase):
+class Comparing(Viewing):
     def copies(self, path: PathLike | int, *, all: bool = False, shortlist: PathLike | None = None) -> list[Copy]:
         """Which segments of a video, given by its path or its id, come from which of the library's, best first.
 
@@ -28,7 +29,7 @@ class Comparing(LibraryBase):
         """
         from kinodex.copies.tracing import Tracer
 
-        query = self._online_path(path) if isinstance(path, int) else self._existing([path])[0]
+        query = self.online_path(path) if isinstance(path, int) else self._existing([path])[0]
         with self.store.database.snapshot():
             return Tracer(query, self.store, self._decoder, self._shortlist(shortlist)).copies(rejected=all)
 
@@ -38,6 +39,7 @@ class Comparing(LibraryBase):
         """Groups of copies among the indexed videos, or among those below `paths`. Nothing is deleted.
 
         Files below `prefer` are compared too, kept in preference, and never dropped. `versions` drops edits too.
+        The files that were given to `keep` are preferred as well.
         """
         from kinodex.copies.duplicates.finder import find_duplicates
 
@@ -45,6 +47,7 @@ class Comparing(LibraryBase):
         preferred = self._existing([prefer], or_known=True)
         self._require_videos()
         scope = [*folders, *preferred] if folders else []
+        preferred += self.keepers()
         return find_duplicates(
             self.store, self._decoder, scope, prefer=preferred, versions=versions, on_progress=on_progress
         )
@@ -80,6 +83,20 @@ class Comparing(LibraryBase):
             digests.append(digest)
         Comparisons(self.store.database).set_not_duplicates(digests, marked=not undo)
 
+    def keep(self, path: PathLike, *, instead_of: Paths = (), undo: bool = False) -> None:
+        """From now on, `duplicates` keeps this file in preference and never drops it. `instead_of` lose that mark."""
+        file = absolute(path)
+        if not undo:
+            self.video(file)
+        comparisons = Comparisons(self.store.database)
+        comparisons.set_keeper(file, marked=not undo)
+        for other in {absolute(each) for each in as_list(instead_of)} - {file}:
+            comparisons.set_keeper(other, marked=False)
+
+    def keepers(self) -> list[str]:
+        """The files that were given to `keep`."""
+        return Comparisons(self.store.database).keepers()
+
     def report(self, results: Sequence[Copy | Duplicates]) -> str:
         """A self-contained HTML page of what `copies`, `duplicates` or `leaks` found."""
         from kinodex.copies.previews import Previews
@@ -87,11 +104,6 @@ class Comparing(LibraryBase):
 
         with self.store.database.snapshot():
             return render(results, Previews(self.store, self._decoder))
-
-    def _online_path(self, video_id: int) -> str:
-        video = self.video(video_id)
-        require_online(video)
-        return video.path
 
     def _shortlist(self, trained: PathLike | None) -> "Shortlist":
         """Kept until the library changes."""

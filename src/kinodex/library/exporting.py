@@ -1,4 +1,4 @@
-"""Writing hits, pictures, transcripts and vectors out of a library."""
+"""Writing hits, transcripts and vectors out of a library."""
 
 import math
 import os
@@ -6,24 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from PIL import Image
-
 from kinodex.errors import KinodexError
 from kinodex.export.formats import check_target, export, is_transcript
-from kinodex.export.selection import Selection, require_online, video_meant
-from kinodex.export.thumbnails import shaped_thumbnail
+from kinodex.export.selection import Selection
 from kinodex.export.transcripts import cues_of, write_cues
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.writing import new_file
 from kinodex.library.base import Paths
-from kinodex.library.catalogue import Catalogue
-from kinodex.search.hits import Hit, IndexedVideo
+from kinodex.library.viewing import Viewing
+from kinodex.search.hits import Hit
 from kinodex.store.videos import Scope
 
-MAX_PREVIEW_SECONDS = 60
 
-
-class Exporting(Catalogue):
+class Exporting(Viewing):
     def export(
         self,
         hits: Sequence[Hit | Selection],
@@ -78,29 +73,3 @@ class Exporting(Catalogue):
             with new_file(target, force=force) as draft:
                 write_vectors(self.store, spans, draft)
         return str(target)
-
-    def still(self, thumbnail_id: int) -> Image.Image:
-        """A hit's picture, in the shape that a player shows. It is there even if the file is offline."""
-        with self.store.database.snapshot():
-            return shaped_thumbnail(self.store, thumbnail_id)
-
-    def preview(self, video: int | PathLike, start: float, end: float, to: PathLike) -> str:
-        """Write up to a minute of a video as a small MP4 that any browser plays, from its proxy if that is there."""
-        if not (start >= 0 and 0 < end - start <= MAX_PREVIEW_SECONDS):
-            raise KinodexError(f"A preview ends after its start, and lasts {MAX_PREVIEW_SECONDS} s at most.")
-        from kinodex.media.clips import write_clip
-
-        with self.store.database.snapshot():
-            found = self._video_meant(video)
-            proxy = self.proxy_of(found.id)
-        if proxy is None:
-            require_online(found)
-        target = Path(absolute(to))
-        with new_file(target) as draft:
-            write_clip(proxy or found.path, start, end, draft, preview=True)
-        return str(target)
-
-    def _video_meant(self, video: int | PathLike) -> IndexedVideo:
-        if isinstance(video, int):
-            return video_meant(self.store, self.video(video).path, video)
-        return video_meant(self.store, absolute(video))

@@ -1,7 +1,7 @@
 """A span of a video as a new MP4, exact to the frame and with its sound."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import chain
@@ -35,14 +35,23 @@ _PREVIEWING = {"crf": "27", "preset": "ultrafast", "g": "30"}
 _COMMENT = "Cut by Kinodex"
 
 
-def write_clip(path: str, start: float, end: float, target: Path, *, preview: bool = False, title: str = "") -> None:
+def write_clip(
+    path: str,
+    start: float,
+    end: float,
+    target: Path,
+    *,
+    preview: bool = False,
+    title: str = "",
+    heartbeat: Callable[[], None] = lambda: None,
+) -> None:
     """Each end moves to the nearest boundary between frames. A `preview` is small, and plays in any browser."""
     try:
         with ExitStack() as opened:
             source = opened.enter_context(open_video(path))
             clip = opened.enter_context(av.open(opened.enter_context(target.open("wb")), "w", "mp4"))
             clip.metadata.update(comment=_COMMENT, title=printable(title))
-            frames = _frames(source, start, end)
+            frames = _frames(source, start, end, heartbeat)
             first = next(frames, None)
             if first is None:
                 raise UnreadableError(f"{path} has no frame from {start:g} to {end:g} s.")
@@ -51,7 +60,7 @@ def write_clip(path: str, start: float, end: float, target: Path, *, preview: bo
             pictures = _ClipPictures(source, first_frame, stream, preview=preview)
             tracks = [pictures.packets(chain([first], frames), first_seconds)]
             seconds = float(max(round((end - first_seconds) * source.frame_rate), 1) / source.frame_rate)
-            audible = audible_track(path, start, end)
+            audible = audible_track(path, start, end, heartbeat)
             for track in range(len(source.sound_tracks)):
                 if track == audible or not preview:
                     own_source = opened.enter_context(open_video(path))
@@ -73,7 +82,9 @@ def is_others_video(path: str) -> bool:
             return file.read(8)[4:] == b"ftyp"
 
 
-def _frames(source: Source, start: float, end: float) -> Iterator[tuple[float, VideoFrame]]:
+def _frames(
+    source: Source, start: float, end: float, heartbeat: Callable[[], None]
+) -> Iterator[tuple[float, VideoFrame]]:
     """Those shown from `start` to `end`. One that stays across either, as a slide does, is repeated there."""
     half = float(1 / source.frame_rate / 2)
     # From here on, both lie midway between two frames.
@@ -83,11 +94,13 @@ def _frames(source: Source, start: float, end: float) -> Iterator[tuple[float, V
     reader = PacketReader(source, None if source.clock_may_jump or start < 1 else (start, end + _REORDERING_SECONDS))
 
     def is_wanted(gop: Gop) -> bool:
+        heartbeat()
         return gop.end_seconds > start
 
     latest: VideoFrame | None = None
     last_given: float | None = None
     for seconds, frame in decode_gops(source, reader, is_wanted, threads=0):
+        heartbeat()
         if latest is not None and last_given is None and seconds > start + 3 * half:
             last_given = start + half
             yield last_given, latest

@@ -12,10 +12,13 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from kinodex.arrays import Pixels
-from kinodex.errors import UnreadableError
+from kinodex.errors import UnreadableError, UnsuitableError
 from kinodex.media.types import Box, Framing
 
 MAX_PICTURE_PIXELS = 256 * 10**6
+# Their decoders hold about 16 bytes a pixel, where the others hold 4.
+_HUNGRY_FORMATS = ("AVIF", "JPEG2000", "WEBP")
+_MAX_HUNGRY_PIXELS = MAX_PICTURE_PIXELS // 4
 _SUFFICIENT_SIDE = 1024
 _STRIP_ROWS = 128
 _READING = threading.Lock()
@@ -35,17 +38,22 @@ def read_picture(path: str | os.PathLike[str]) -> Image.Image:
     pillow_heif.register_heif_opener()
     try:
         with _own_size_limit(), Image.open(path, formats=_FORMATS) as image:
+            if image.format in _HUNGRY_FORMATS and image.width * image.height > _MAX_HUNGRY_PIXELS:
+                raise _too_large(path, _MAX_HUNGRY_PIXELS)
             # A JPEG can be decoded at as little as an eighth of its width.
             image.draft(None, (_SUFFICIENT_SIDE, _SUFFICIENT_SIDE))
             return as_shown(image)
     except Image.UnidentifiedImageError as error:
-        raise UnreadableError(f"{path} is not a picture. Give a JPEG, PNG, HEIC, WebP or TIFF file.") from error
+        raise UnsuitableError(f"{path} is not a picture. Give a JPEG, PNG, HEIC, WebP or TIFF file.") from error
     except Image.DecompressionBombError as error:
-        limit = MAX_PICTURE_PIXELS // 10**6
-        raise UnreadableError(f"The picture {path} is past the limit of {limit} megapixels. Scale it down.") from error
+        raise _too_large(path, MAX_PICTURE_PIXELS) from error
     except (OSError, ValueError, EOFError, SyntaxError) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise UnreadableError(f"Cannot read the picture {path}: {reason}. Check the file.") from error
+
+
+def _too_large(path: str | os.PathLike[str], pixels: int) -> UnreadableError:
+    return UnreadableError(f"The picture {path} is past the limit of {pixels // 10**6} megapixels. Scale it down.")
 
 
 @contextmanager

@@ -24,11 +24,18 @@ from kinodex.library import Library
 from kinodex.server.guard import OPENAPI_PATH, Guard, is_loopback
 from kinodex.server.jobs import Jobs
 from kinodex.server.page_files import PageFiles
+from kinodex.server.parameters import OTHER_NAMES
+from kinodex.server.previews import PreviewCache
 from kinodex.server.replies import explain_error
 from kinodex.server.routes import ROUTERS
 from kinodex.server.tokens import choose_token, private_file, token_file
+from kinodex.server.uploads import Uploads
 
 _SECONDS_TO_STOP = 10
+_DESCRIPTION = (
+    "Send the token as `Authorization: Bearer TOKEN`. An unknown parameter is an error. "
+    f"These other names serve too: {', '.join(f'`{other}` for `{own}`' for other, own in OTHER_NAMES.items())}."
+)
 
 
 @dataclass(frozen=True)
@@ -40,13 +47,13 @@ class Listening:
 
 def create_app(library: Library, token: str | None = None, *, any_host: bool = False) -> FastAPI:
     """It answers only to this machine's own names, unless `any_host`. With no token, it must not listen at all."""
+    scratch = TemporaryDirectory(prefix="kinodex-server-", ignore_cleanup_errors=True)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warming = threading.Thread(target=_warm_up, args=(library,), daemon=True)
         warming.start()
-        with TemporaryDirectory(prefix="kinodex-previews-") as previews:
-            app.state.previews = Path(previews)
+        with scratch:
             yield
         # The library is closed next, and must not be in use then.
         app.state.jobs.stop(_SECONDS_TO_STOP)
@@ -55,6 +62,7 @@ def create_app(library: Library, token: str | None = None, *, any_host: bool = F
     # FastAPI's own pages of documentation load scripts from the internet.
     app = FastAPI(
         title="Kinodex",
+        description=_DESCRIPTION,
         version=version("kinodex"),
         openapi_url=OPENAPI_PATH,
         docs_url=None,
@@ -63,6 +71,8 @@ def create_app(library: Library, token: str | None = None, *, any_host: bool = F
     )
     app.state.library = library
     app.state.jobs = Jobs(library)
+    app.state.previews = PreviewCache(Path(scratch.name))
+    app.state.uploads = Uploads(library, Path(scratch.name).resolve())
     app.state.instance = secrets.token_hex(4)
     for router in ROUTERS:
         app.include_router(router, prefix="/api/v1")

@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from kinodex.errors import LibraryBusyError, NotFoundError, UnreadableError
+from kinodex.store.collections import StaleError
 
-_STATUSES = {NotFoundError: 404, LibraryBusyError: 409, UnreadableError: 422}
+_STATUSES = {NotFoundError: 404, LibraryBusyError: 409, StaleError: 409, UnreadableError: 422}
 
 
 class Reply(JSONResponse):
@@ -25,7 +26,11 @@ def refusal(status: int, detail: str) -> Reply:
 
 def explain_error(_: Request, error: Exception) -> Reply:
     if isinstance(error, RequestValidationError):
-        causes = (f"{'.'.join(map(str, each['loc'][1:])) or 'body'}: {each['msg']}" for each in error.errors()[:3])
-        return refusal(422, "; ".join(causes))
+        return refusal(422, "; ".join(map(_cause, error.errors()[:3])))
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
     return refusal(status, str(error))
+
+
+def _cause(problem: dict[str, Any]) -> str:
+    place = ".".join(map(str, problem["loc"][1:])) or "body"
+    return f"There is no parameter {place!r}" if problem["type"] == "extra_forbidden" else f"{place}: {problem['msg']}"

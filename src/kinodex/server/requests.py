@@ -1,4 +1,4 @@
-"""What the routes are given: the library, ids, paths and uploads."""
+"""What the routes are given: the library, paths and uploads."""
 
 import os
 from collections.abc import AsyncIterator, Iterable
@@ -7,15 +7,14 @@ from typing import Annotated
 
 import anyio
 from fastapi import Depends, HTTPException, Request
-from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 from kinodex.errors import KinodexError
 from kinodex.files import storage
 from kinodex.library import Library
 from kinodex.server import guard
+from kinodex.server.uploads import Uploads, called_the_upload
 
-Id = Annotated[int, Field(ge=1, lt=2**63)]
 UPLOAD_BODY = {
     "requestBody": {
         "required": True,
@@ -28,6 +27,10 @@ async def _library(request: Request) -> Library:
     return request.app.state.library
 
 
+async def _uploads(request: Request) -> Uploads:
+    return request.app.state.uploads
+
+
 async def _upload(request: Request) -> AsyncIterator[str]:
     """The body as a file, which is gone once the request is answered."""
     if request.headers.get("content-type", "").startswith("multipart/"):
@@ -35,10 +38,8 @@ async def _upload(request: Request) -> AsyncIterator[str]:
     with TemporaryDirectory(prefix="kinodex-upload-") as folder:
         path = os.path.join(os.path.realpath(folder), "upload")
         await _save_body(request, path)
-        try:
+        with called_the_upload(path):
             yield path
-        except KinodexError as error:
-            raise type(error)(str(error).replace(path, "the upload")) from error
 
 
 async def _save_body(request: Request, path: str) -> None:
@@ -55,6 +56,7 @@ async def _save_body(request: Request, path: str) -> None:
 
 
 TheLibrary = Annotated[Library, Depends(_library)]
+TheUploads = Annotated[Uploads, Depends(_uploads)]
 Upload = Annotated[str, Depends(_upload, scope="function")]
 
 

@@ -64,3 +64,12 @@ class Comparisons:
         delete = "DELETE FROM not_duplicates WHERE digest = ? AND other_digest = ?"
         for pair in combinations(sorted(digests), 2):
             self._query(insert if marked else delete, *pair)
+
+    def keepers(self) -> list[str]:
+        """The files that the user chose to keep."""
+        return [os.fsdecode(path) for (path,) in self._query("SELECT path FROM keepers ORDER BY path")]
+
+    def set_keeper(self, path: str, *, marked: bool) -> None:
+        insert = "INSERT OR IGNORE INTO keepers VALUES (?)"
+        delete = "DELETE FROM keepers WHERE path = ?"
+        self._query(insert if marked else delete, os.fsencode(path))

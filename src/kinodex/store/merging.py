@@ -12,6 +12,7 @@ from kinodex.errors import KinodexError
 from kinodex.files.records import FileRecord
 from kinodex.media.types import Cue
 from kinodex.store import Store
+from kinodex.store.collections import Collections
 from kinodex.store.database import DATABASE_FILE
 from kinodex.store.videos import Pass
 
@@ -69,11 +70,12 @@ def _require_one_encoder(stores: Sequence[Store]) -> None:
 def _merge_choices(into: Store, other: Store) -> None:
     """What the user said goes first, so that a merge that is stopped leaves no video without it."""
     with into.database.transaction():
-        for table in ("not_duplicates", "roots"):
+        for table in ("not_duplicates", "keepers", "roots"):
             for row in other.database.query(f"SELECT * FROM {table}"):
                 into.database.query(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
         for folder, patterns in other.roots.exclusions().items():
             into.roots.exclude(folder, patterns)
+        Collections(into.database).merge(Collections(other.database))
 
 
 def _merge_videos(into: Store, other: Store, report: MergeReport) -> None:

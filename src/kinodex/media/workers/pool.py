@@ -15,16 +15,30 @@ from kinodex.errors import UnreadableError
 from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import AnyJob, Chunk, Ending, Sound
+from kinodex.media.workers.errands import Errand, Outcome
 
-WorkerJob = AnyJob | ComparisonJob | FrameJob
+WorkerJob = AnyJob | ComparisonJob | FrameJob | Errand
 PartialAnswer = Chunk | Sound | ShareDone
-Answer = PartialAnswer | Ending | Comparison | UnreadableError | OSError
+Answer = PartialAnswer | Ending | Comparison | Outcome | UnreadableError | OSError
 """A job gives any number of parts and then one of the others. An OSError is trouble that may pass."""
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "kinodex.media.workers.worker"]
 PATIENCE_SECONDS = 60.0
 _TICK_SECONDS = 0.25
 _WAITING_ANSWERS = 12
+# Windows gives an NTSTATUS where others give a signal's number below zero.
+_WINDOWS_ERRORS = 0xC0000000
+# No memory, the paging file's limit, Ctrl-C, a process that could not start, and the -1 of Stop-Process.
+_WINDOWS_STOPS = (0xC0000017, 0xC000012D, 0xC000013A, 0xC0000142, 0xFFFFFFFF)
+
+
+def crash_of(status: int) -> str | None:
+    """What a process died of, by its exit status. None if it ended by itself, was stopped, or ran out of memory."""
+    if status >= _WINDOWS_ERRORS:
+        return None if status in _WINDOWS_STOPS else f"exception {status:#x}"
+    if status < 0 and -status not in (signal.SIGTERM, signal.SIGKILL):
+        return signal.strsignal(-status)
+    return None
 
 
 class _Worker:
@@ -83,8 +97,8 @@ class _Worker:
         status = self.stop()
         if self._hung:
             return UnreadableError(f"the decoder hung for {PATIENCE_SECONDS:g} s")
-        if status and status < 0 and -status not in (signal.SIGTERM, signal.SIGKILL):
-            return UnreadableError(f"the decoder crashed ({signal.strsignal(-status)})")
+        if crash := crash_of(status or 0):
+            return UnreadableError(f"the decoder crashed ({crash})")
         return OSError("the decoder was stopped or could not start; memory may be short")
 
     @staticmethod

@@ -1,11 +1,13 @@
 """Workers for one job at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from kinodex.errors import UnreadableError, reason_for
 from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import Chunk, Job, ProtocolJob, Sound, SoundJob
+from kinodex.media.workers.errands import Errand, Outcome
 from kinodex.media.workers.pool import Answer, PartialAnswer, Pool, WorkerJob
 
 
@@ -28,10 +30,18 @@ class QueryDecoder:
     def comparison(self, job: ComparisonJob) -> Iterator[ShareDone | Comparison]:
         return (answer for answer in self._read(job) if isinstance(answer, ShareDone | Comparison))
 
+    def outcome(self, errand: Errand) -> Any:
+        (answer,) = self.answers(errand)
+        if isinstance(answer, Outcome):
+            return answer.value
+        assert isinstance(answer, Exception)
+        names_the_file = isinstance(answer, UnreadableError) and errand.path in str(answer)
+        raise answer if names_the_file else _unreadable(errand, answer)
+
     def _read(self, job: WorkerJob) -> Iterator[Answer]:
         for answer in self.answers(job):
             if isinstance(answer, Exception):
-                raise UnreadableError(f"Cannot read {job.path}: {reason_for(answer)}.")
+                raise _unreadable(job, answer)
             yield answer
 
     def answers(self, job: WorkerJob) -> Iterator[Answer]:
@@ -55,3 +65,7 @@ class QueryDecoder:
                 self._idle.append(pool)
         if answer is not None:
             yield answer
+
+
+def _unreadable(job: WorkerJob, cause: Exception) -> UnreadableError:
+    return UnreadableError(f"Cannot read {job.path}: {reason_for(cause)}.")

@@ -17,6 +17,7 @@ from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
 from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
+from kinodex.media.workers.errands import PictureErrand, PreviewErrand, TracksErrand
 
 _HEARTBEAT_SECONDS = 0.25
 
@@ -29,6 +30,9 @@ def _compare(job: ComparisonJob, heartbeat: Callable[[], None]) -> Iterator[obje
 
 
 _WORK: dict[type, Callable[..., Iterator[object]]] = {
+    PictureErrand: PictureErrand.run,
+    PreviewErrand: PreviewErrand.run,
+    TracksErrand: TracksErrand.run,
     ComparisonJob: _compare,
     Job: sample_video,
     ProtocolJob: sample_evenly,

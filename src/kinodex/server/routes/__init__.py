@@ -1,5 +1,5 @@
 """The API, a module for each resource."""
 
-from kinodex.server.routes import copies, library, media, search
+from kinodex.server.routes import collections, copies, exports, library, media, search, uploads
 
-ROUTERS = [search.router, copies.router, library.router, media.router]
+ROUTERS = [each.router for each in (search, copies, library, media, uploads, collections, exports)]

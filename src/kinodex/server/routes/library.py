@@ -4,30 +4,38 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from fastapi import Query, Request
+from pydantic import Field
 
 from kinodex import extras
 from kinodex.files import storage
 from kinodex.files.exclusions import check_pattern
 from kinodex.files.storage import absolute
 from kinodex.indexing.report import FileStatus, State
+from kinodex.library.browsing import IndexedFolder
 from kinodex.library.catalogue import FolderListing, Overview
 from kinodex.media.types import EffortName
 from kinodex.server.jobs import IndexingJob
+from kinodex.server.parameters import Id, Limit, Paging, Parameters, strict_router
 from kinodex.server.replies import Reply
-from kinodex.server.requests import Id, TheLibrary, local_or_known
+from kinodex.server.requests import TheLibrary, local_or_known
 
-router = APIRouter()
+router = strict_router()
 _MOST_FOLDERS = 2000
 
 
-class IndexingRequest(BaseModel):
+class IndexingRequest(Parameters):
     paths: list[str] = Field([], max_length=1000, description="With none, all that were indexed before.")
     effort: EffortName | None = None
     exclude: list[str] = Field([], max_length=1000, description="Patterns as for .gitignore. They are remembered.")
     speech: bool = False
     narrate: bool = False
+
+
+class StatusQuery(Paging):
+    paths: list[str] = Field([], description="Files and folders to keep to.")
+    state: list[State] = Field([], description="States to keep to.")
+    limit: Limit = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,11 @@ class ServedLibrary(Overview):
 class Statuses:
     counts: dict[str, int]
     files: list[FileStatus]
+
+
+@dataclass
+class IndexedFolders:
+    folders: list[IndexedFolder]
 
 
 @dataclass
@@ -60,17 +73,21 @@ def overview(library: TheLibrary, request: Request) -> Reply:
     return Reply(served)
 
 
+@router.get("/library/folders", response_model=IndexedFolders)
+def indexed_folders(library: TheLibrary, path: str = "") -> Reply:
+    """The folders in a folder that hold indexed videos, online or not. With no `path`, the topmost."""
+    return Reply(IndexedFolders(library.indexed_folders(path or None)))
+
+
 @router.get("/status", response_model=Statuses)
-def status(
-    library: TheLibrary,
-    state: Annotated[list[State], Query()] = [],  # noqa: B006
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=0, le=100_000)] = 1000,
-) -> Reply:
+def status(library: TheLibrary, asked: Annotated[StatusQuery, Query()]) -> Reply:
     """Each file's state and its reason, and how many files are in each state."""
-    files = library.status()
-    chosen = [file for file in files if not state or file.state in state]
-    return Reply(Statuses(dict(Counter(file.state for file in files)), chosen[offset : offset + limit]))
+    paths = local_or_known(library, asked.paths)
+    waiting = {file.path: file for file in library.waiting(paths)}
+    files = [file for file in library.status(paths) if file.path not in waiting or file.state == "offline"]
+    files += waiting.values()
+    chosen = [file for file in files if not asked.state or file.state in asked.state]
+    return Reply(Statuses(dict(Counter(file.state for file in files)), asked.page_of(chosen)))
 
 
 @router.get("/folders", response_model=FolderListing)

@@ -4,34 +4,39 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from fastapi import Query
+from PIL import Image
+from pydantic import Field
 
 from kinodex.cores import usable_cores
-from kinodex.errors import UnreadableError
+from kinodex.errors import KinodexError
 from kinodex.library import Library
 from kinodex.library.labelling import ManifestRow
-from kinodex.media.pictures import read_picture
+from kinodex.library.searching import hit_count
 from kinodex.search.describe import Passage, RankedCaption, Step
 from kinodex.search.hits import Hit
 from kinodex.search.labels import LabelledFile
+from kinodex.server.parameters import Id, Limit, Offset, Paging, Parameters, strict_router
 from kinodex.server.replies import Reply
-from kinodex.server.requests import UPLOAD_BODY, Id, TheLibrary, Upload, local_or_known
+from kinodex.server.requests import UPLOAD_BODY, TheLibrary, TheUploads, Upload, local_or_known
+from kinodex.server.uploads import picture_or_none
 
-router = APIRouter()
+router = strict_router()
 # More at once would be no quicker, and each holds memory.
 _SEARCHING = threading.Semaphore(usable_cores())
 
 
-class Search(BaseModel):
-    q: str | None = Field(None, description="A sentence. Words in quotes must be said, subtitled or in a name.")
+class Search(Parameters):
+    text: str | None = Field(None, description="A sentence. Words in quotes must be said, subtitled or in a name.")
     like: Id | None = Field(None, description="The `thumbnail_id` of a hit to find more of.")
     k: int | None = Field(None, ge=1, le=1000, description="How many hits: 10 unless given.")
     all: bool = Field(False, description="Every match, in place of `k`.")
+    offset: Offset = 0
+    limit: Limit | None = Field(None, description="With `all`, the most to give. `count` still counts them all.")
     by: Literal["moment", "video"] = "moment"
-    path: list[str] = Field([], max_length=100, description="Files and folders to keep to.")
+    paths: list[str] = Field([], description="Files and folders to keep to.")
     without: list[str] = Field([], max_length=10, description="What hits must not show.")
-    then: list[str] = Field([], max_length=10, description="What must come after `q`, in order.")
+    then: list[str] = Field([], max_length=10, description="What must come after `text`, in order.")
     right: list[Id] = Field([], max_length=100, description="The `thumbnail_id` of each hit that is what is meant.")
     wrong: list[Id] = Field([], max_length=100, description="The same for hits that are not.")
     since: str | None = Field(None, max_length=100)
@@ -41,38 +46,54 @@ class Search(BaseModel):
     explain: bool = False
 
     def run(self, library: Library, **example: Any) -> Reply:
-        options = self.model_dump(exclude={"q", "path"})
+        if self.limit is not None and not self.all:
+            raise KinodexError("`limit` goes with `all`. Give `k` for the size of a page.")
+        options = self.model_dump(include=Search.model_fields.keys() - {"paths", "k", "offset", "limit"})
+        count = hit_count(self.k, all=self.all)
+        options["k"] = None if count is None else self.offset + count
         with _SEARCHING:
-            hits = library.search(self.q, local_or_known(library, self.path), **options, **example)
-        if example and not self.q:
+            hits = library.search(paths=local_or_known(library, self.paths), **options, **example)
+        if example and not self.text:
             hits = [replace(hit, query="upload") for hit in hits]
-        return Reply(Hits(hits, len(hits)))
+        page = hits[self.offset :][: self.limit]
+        more = self.offset + len(page) < len(hits) if self.all else len(page) == count
+        return Reply(Hits(hits=page, count=len(hits if self.all else page), offset=self.offset, more=more))
 
 
-class Captions(BaseModel):
+class SearchByKeptUpload(Search):
+    upload: str | None = Field(None, description="The id of a picture or clip that was sent to `/uploads`.")
+
+
+class Captions(Parameters):
     video_id: Id
     captions: list[str] = Field(min_length=1, max_length=2000)
 
 
-class LabelRequest(BaseModel):
+class LabelRequest(Paging):
     labels: list[str] = Field([], max_length=2000)
-    path: list[str] = Field([], max_length=100, description="Files and folders to keep to.")
+    paths: list[str] = Field([], description="Files and folders to keep to.")
 
 
 @dataclass
 class Hits:
     hits: list[Hit]
     count: int
+    """Of `hits`; but with `all`, of all the matches."""
+    offset: int
+    more: bool
+    """Whether a later page may have hits."""
 
 
 @dataclass
 class LabelledFiles:
     files: list[LabelledFile]
+    count: int
 
 
 @dataclass
 class ManifestRows:
     files: list[ManifestRow]
+    count: int
 
 
 @dataclass
@@ -91,25 +112,34 @@ class RankedCaptions:
 
 
 @router.get("/search", response_model=Hits)
-def search(library: TheLibrary, asked: Annotated[Search, Query()]) -> Reply:
+def search(library: TheLibrary, uploads: TheUploads, asked: Annotated[SearchByKeptUpload, Query()]) -> Reply:
     """The moments or videos that best match."""
-    return asked.run(library)
+    if asked.upload is None:
+        return asked.run(library)
+    with uploads.using(asked.upload) as upload:
+        return asked.run(library, **_example(upload.picture, upload.path))
 
 
 @router.post("/search", response_model=Hits, openapi_extra=UPLOAD_BODY)
-def search_by_upload(library: TheLibrary, upload: Upload, asked: Annotated[Search, Query()]) -> Reply:
+def search_by_body(library: TheLibrary, file: Upload, asked: Annotated[Search, Query()]) -> Reply:
     """The same, for a picture or a clip sent as the body."""
-    try:
-        picture = read_picture(upload)
-    except UnreadableError:
-        return asked.run(library, clip=upload)
-    return asked.run(library, image=picture)
+    return asked.run(library, **_example(picture_or_none(library, file), file))
 
 
 @router.get("/profile", response_model=Profile)
-def profile(library: TheLibrary, video_id: Id, q: str | None = None, like: Id | None = None) -> Reply:
+def profile(
+    library: TheLibrary,
+    uploads: TheUploads,
+    video_id: Id,
+    text: str | None = None,
+    like: Id | None = None,
+    upload: str | None = None,
+) -> Reply:
     """How well each part of one video matches."""
-    return Reply(Profile(library.profile(video_id, q, like=like)))
+    if upload is None:
+        return Reply(Profile(library.profile(video_id, text, like=like)))
+    with uploads.using(upload) as kept, _SEARCHING:
+        return Reply(Profile(library.profile(video_id, text, like=like, **_example(kept.picture, kept.path))))
 
 
 @router.get("/describe", response_model=Description)
@@ -128,10 +158,16 @@ def rank_captions(library: TheLibrary, asked: Captions) -> Reply:
 def label(library: TheLibrary, asked: LabelRequest) -> Reply:
     """The label that suits each indexed file, or none of them."""
     with _SEARCHING:
-        return Reply(LabelledFiles(library.label(local_or_known(library, asked.path), asked.labels)))
+        files = library.label(local_or_known(library, asked.paths), asked.labels)
+    return Reply(LabelledFiles(asked.page_of(files), len(files)))
 
 
 @router.post("/manifest", response_model=ManifestRows)
 def manifest(library: TheLibrary, asked: LabelRequest) -> Reply:
     """Each indexed file's facts and duplicate group, and its label if there are `labels`."""
-    return Reply(ManifestRows(library.manifest(local_or_known(library, asked.path), asked.labels)))
+    files = library.manifest(local_or_known(library, asked.paths), asked.labels)
+    return Reply(ManifestRows(asked.page_of(files), len(files)))
+
+
+def _example(picture: Image.Image | None, path: str) -> dict[str, Any]:
+    return {"clip": path} if picture is None else {"image": picture}

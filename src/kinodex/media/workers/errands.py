@@ -1,0 +1,49 @@
+"""Jobs that have one answer: a picture, a preview, or what a file holds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kinodex.media.pictures import read_picture
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Any
+
+
+@dataclass(frozen=True)
+class PictureErrand:
+    path: str
+
+    def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
+        yield Outcome(read_picture(self.path))
+
+
+@dataclass(frozen=True)
+class PreviewErrand:
+    path: str
+    start: float
+    end: float
+    target: Path
+
+    def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
+        # Imported here, since whoever only sends an errand must not load FFmpeg.
+        from kinodex.media.clips import write_clip
+
+        write_clip(self.path, self.start, self.end, self.target, preview=True, heartbeat=heartbeat)
+        yield Outcome(None)
+
+
+@dataclass(frozen=True)
+class TracksErrand:
+    path: str
+
+    def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
+        from kinodex.media.probe import read_tracks
+
+        yield Outcome(read_tracks(self.path, heartbeat))
+
+
+Errand = PictureErrand | PreviewErrand | TracksErrand

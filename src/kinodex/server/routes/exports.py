@@ -1,0 +1,78 @@
+"""Routes that answer with a download."""
+
+import zipfile
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+from starlette.responses import Response
+
+from kinodex.errors import KinodexError, NotFoundError
+from kinodex.export.formats import FORMATS, ExportFormat
+from kinodex.export.selection import Selection
+from kinodex.library import Library
+from kinodex.library.collecting import MAX_MOMENTS, CollectedMoment
+from kinodex.library.trouble import FORGOTTEN
+from kinodex.server.file_replies import download
+from kinodex.server.parameters import Id, Parameters, Seconds, strict_router
+from kinodex.server.replies import Reply
+from kinodex.server.requests import TheLibrary
+from kinodex.server.routes.collections import ChosenMoment
+
+router = strict_router()
+_FormatName = StrEnum("_FormatName", [each.name for each in FORMATS])  # type: ignore[misc]
+
+
+class ExportRequest(Parameters):
+    hits: list[ChosenMoment] = Field([], max_length=MAX_MOMENTS)
+    collection: Id | None = Field(None, description="In place of `hits`.")
+    format: _FormatName
+    handles: Seconds = 0
+    alternatives: bool = False
+
+
+@router.get("/videos/{video_id}/transcript", response_class=Response)
+def transcript(library: TheLibrary, video_id: Id, format: Literal["srt", "vtt"] = "vtt") -> Response:
+    """What is said in the video, as a download."""
+    return download(lambda folder: Path(library.export_transcript(folder / f"kinodex.{format}", video_id)))
+
+
+@router.get("/export/formats", response_model=list[ExportFormat])
+def export_formats() -> Reply:
+    return Reply(FORMATS)
+
+
+@router.post("/export", response_class=Response)
+def export(library: TheLibrary, asked: ExportRequest) -> Response:
+    """The moments as one file to download, which is a ZIP for clips."""
+    if asked.collection and asked.hits:
+        raise KinodexError("Give `hits` or a `collection`, not both.")
+    moments = [each.moment() for each in asked.hits]
+    if asked.collection:
+        moments = library.collection(asked.collection).moments
+    chosen = [_selection(library, moment) for moment in moments]
+
+    def write(folder: Path) -> Path:
+        target = folder / ("clips" if asked.format == "clips" else f"kinodex.{asked.format}")
+        files = library.export(chosen, target, handles=asked.handles, alternatives=asked.alternatives)
+        return _zipped(files, folder / "kinodex.zip") if target.is_dir() else target
+
+    return download(write)
+
+
+def _selection(library: Library, moment: CollectedMoment) -> Selection:
+    """The id says which video it is. A path only chooses among that video's own."""
+    if moment.video_id is None:
+        raise NotFoundError(f"Cannot export {moment.path}. {FORGOTTEN.message}")
+    found = library.video(moment.video_id)
+    path = moment.path if moment.path in found.paths else found.path
+    return Selection(path=path, start=moment.start, end=moment.end, query=moment.query, video_id=found.id)
+
+
+def _zipped(files: Sequence[str], target: Path) -> Path:
+    with zipfile.ZipFile(target, "w") as archive:
+        for file in files:
+            archive.write(file, Path(file).name)
+    return target
