@@ -25,6 +25,7 @@ _READING = threading.Lock()
 THUMBNAIL_SIDE = 224
 _THUMBNAIL_BYTES = 8000
 _THUMBNAIL_QUALITIES = (70, 50, 35)
+_APPROXIMATE = b"approximate"
 _WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 _BLACK = 14
 # Formats that Pillow reads by itself: EPS, for one, would start Ghostscript.
@@ -132,15 +133,20 @@ def model_input(image: Image.Image, framing: Framing, aspect: float | None = Non
     return np.asarray(image.resize((framing.side, framing.side), framing.resample, box))
 
 
-def thumbnail(image: Image.Image) -> bytes:
+def thumbnail(image: Image.Image, *, approximate: bool = False) -> bytes:
     """A squashed square JPEG. Detailed pictures give up quality, which bounds the library's size."""
     square = image.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR)
     for quality in _THUMBNAIL_QUALITIES:
         jpeg = io.BytesIO()
-        square.save(jpeg, "JPEG", quality=quality, optimize=True)
+        square.save(jpeg, "JPEG", quality=quality, optimize=True, comment=_APPROXIMATE if approximate else b"")
         if jpeg.tell() <= _THUMBNAIL_BYTES:
             break
     return jpeg.getvalue()
+
+
+def is_approximate(jpeg: bytes) -> bool:
+    """Whether a thumbnail is of a frame that was decoded without those it refers to, and may be off in colour."""
+    return Image.open(io.BytesIO(jpeg)).info.get("comment") == _APPROXIMATE
 
 
 def shown_aspect(frame_size: tuple[int, int], box: Box) -> float:
