@@ -14,13 +14,16 @@ import kinodex
 from kinodex import KinodexError, Library
 from kinodex.cli.index import summarise
 from kinodex.indexing.stages import STAGES, pieces
+from kinodex.indexing.stages.faces import FindFaces
 from kinodex.indexing.stages.names import Names
 from kinodex.indexing.stages.narration import Narration
+from kinodex.indexing.stages.screen_text import ScreenText
 from kinodex.indexing.stages.speech import Speech
-from kinodex.indexing.stages.subtitles import Subtitles
+from kinodex.media.types import Cue
 from kinodex.media.workers import pool
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.models import checkpoints
+from kinodex.models.faces import DetectedFace
 
 TRIALS = [*(each.__name__ for each in STAGES), "path", "sound", "thumbnails", "frames"]
 SHORT_PIECES_OF_SOUND = """
@@ -48,6 +51,24 @@ class Own(kinodex.Stage):
         if self.needs == "path":
             return [(1, 2, "marmalade")]
         return [(piece.start_seconds, piece.end_seconds, "marmalade")]
+
+
+class OneLine:
+    def find(self, picture):
+        return [np.array([[0, 0], [99, 0], [99, 20], [0, 20]], "f4")]
+
+    def read(self, line):
+        return "marmalade", 1.0
+
+
+class OneFace:
+    def detect(self, picture):
+        return [
+            DetectedFace(box=(0, 0, 1, 1), score=0.9, landmarks=np.array([9, 49, 29 + 20j, 9 + 40j, 49 + 40j]), side=80)
+        ]
+
+    def encode(self, faces):
+        return np.eye(1, 128, dtype="f4")
 
 
 class Trial:
@@ -88,16 +109,20 @@ class Trial:
             options["stages"].version = self.version
         elif self.type in (Speech, Narration):
             options["speech" if self.type is Speech else "narrate"] = f"model/{self.version}"
-        elif self.type is Subtitles:
-            self.patch.setattr(Subtitles, "version", self.version)
+        elif self.type is not Names:
+            self.patch.setattr(self.type, "version", self.version)
+            options |= {self.kind: True} if self.type in (ScreenText, FindFaces) else {}
         return self.library.index(self.folder, **options)
 
     def tracks(self):
         tracks = self.library.store.text_tracks
-        return sorted(
-            (bool(track.complete), [(round(cue.start_seconds, 1), cue.text) for cue in tracks.cues(track.id)])
-            for track in tracks.of_kind(self.kind)
-        )
+        return sorted((bool(track.complete), self.found_in(track)) for track in tracks.of_kind(self.kind))
+
+    def found_in(self, track):
+        store = self.library.store
+        if self.type is FindFaces:
+            return sorted((face.start_seconds, face.end_seconds) for face in store.faces.of_video(track.video_id))
+        return [(round(cue.start_seconds, 1), cue.text) for cue in store.text_tracks.cues(track.id)]
 
     def stop_after_one_piece(self, report):
         if self.read:
@@ -144,13 +169,16 @@ def library(sampled, tmp_path):
 
 @pytest.fixture(params=TRIALS)
 def trial(request, library, folder, monkeypatch):
-    """The speech model and the captioner are stand-ins. test_words.py runs the real ones."""
+    """The models are stand-ins. test_words.py, test_screen_text.py and test_people.py run the real ones."""
 
     def listener(_name):
-        return lambda sound: [(sound.start_seconds, sound.end_seconds, "marmalade")]
+        return lambda sound: [Cue(sound.start_seconds, sound.end_seconds, "marmalade")]
 
     monkeypatch.setattr("kinodex.models.speech.Listener", listener)
     monkeypatch.setattr("kinodex.models.captioner.Captioner", lambda *_: lambda images: ["marmalade"] * len(images))
+    monkeypatch.setattr("kinodex.models.screen_text.TextReader", OneLine)
+    monkeypatch.setattr("kinodex.models.faces.FaceModels", OneFace)
+    monkeypatch.setattr("kinodex.models.faces.read_models", list)
     monkeypatch.setattr(checkpoints, "fetch", lambda *_: None)
     monkeypatch.setattr(Narration, "same_from_cosine", None)
     monkeypatch.setattr(pool, "WORKER_COMMAND", [sys.executable, "-c", SHORT_PIECES_OF_SOUND])
@@ -167,6 +195,8 @@ def test_text_is_stored_once_with_progress_and_can_be_searched(trial):
     hits = trial.library.search("marmalade", explain=True)
     if trial.kind == "narration":
         assert {frame.caption for frame in hits[0].explanation.frames} == {"marmalade"}
+    elif trial.kind == "faces":
+        assert [person.videos for person in trial.library.people()] == [2]
     else:
         assert any(trial.kind in hit.matched for hit in hits)
     trial.index()
@@ -247,6 +277,75 @@ def test_stages_that_need_frames_share_one_decoding(library, folder, monkeypatch
         assert (frame.image.size, frame.start_seconds) == (footage.SIZE, thumbnail.start_seconds)
         squashed = np.asarray(frame.image.resize(thumbnail.image.size), float)
         assert np.abs(squashed - thumbnail.image).mean() < 6
+
+
+@pytest.mark.parametrize("trial", ["ScreenText"], indirect=True)
+def test_text_faces_and_a_stage_of_ones_own_share_one_decoding(trial, monkeypatch):
+    alone, together = Own("frames", "alone"), Own("frames", "together")
+    trial.library.index(trial.folder, stages=alone)
+    jobs, chunks = [], QueryDecoder.chunks
+    monkeypatch.setattr(pieces.QueryDecoder, "chunks", lambda self, job: jobs.append(job) or chunks(self, job))
+    report = trial.index(faces=True, stages=together)
+    assert (len(jobs), report.text_tracks) == (2, {"screen_text": 2, "faces": 2, "together": 2})
+    assert together.given == alone.given
+
+
+@pytest.mark.parametrize("trial", ["ScreenText"], indirect=True)
+def test_a_stage_that_fails_on_a_file_leaves_what_the_others_found(trial):
+    trial.fails = lambda: True
+    report = trial.index(faces=True)
+    assert ["its text on screen was left out" in problem.reason for problem in report.problems] == [True, True]
+    assert [person.videos for person in trial.library.people()] == [2]
+
+
+@pytest.mark.parametrize("trial", ["Speech", "Narration", "ScreenText", "FindFaces"], indirect=True)
+def test_a_folder_remembers_its_stages(trial, tmp_path):
+    library = trial.library
+    name = {"narration": "narrate"}.get(trial.kind, trial.kind)
+    trial.folder = tmp_path / "given"
+    (trial.folder / "quiet").mkdir(parents=True)
+    trial.index()
+    library.index(trial.folder / "quiet", without=name.replace("_", "-"))
+    for seconds, place in enumerate(["given/new/a.mp4", "given/quiet/b.mp4", "given too/c.mp4"], 1):
+        footage.video(tmp_path / place, [("china", seconds)])
+    library.index(tmp_path)
+    (track,) = tracks_of(trial)
+    assert (library.video(track.video_id).path[-5:], "first" in track.version) == ("a.mp4", True)
+    assert library.overview().stages == {str(trial.folder): [name], str(trial.folder / "quiet"): []}
+    library.index(tmp_path, without=name)
+    assert (library.overview().stages, len(tracks_of(trial))) == ({}, 1)
+
+
+@pytest.mark.parametrize("trial", ["Speech"], indirect=True)
+def test_copies_in_folders_with_different_models_are_not_read_by_each_in_turn(trial, tmp_path):
+    trial.index()
+    trial.folder = shutil.copytree(trial.folder, tmp_path / "copies")
+    trial.version = "second"
+    trial.index()
+    assert "speech" not in trial.library.index().text_tracks
+    assert {track.version for track in tracks_of(trial)} == {"model/second"}
+
+
+@pytest.mark.parametrize("trial", ["ScreenText"], indirect=True)
+def test_a_missing_extra_stops_a_run_only_if_that_asks_for_the_stage(trial, tmp_path, monkeypatch, caplog):
+    trial.folder = tmp_path / "given"
+    trial.folder.mkdir()
+    trial.index()
+    footage.video(trial.folder / "new.mp4", [("china", 1)])
+    monkeypatch.setattr("kinodex.extras.is_installed", lambda extra: extra != "screen-text")
+    with pytest.raises(KinodexError, match=r"pip install .*screen-text"):
+        trial.index()
+    assert trial.library.index(trial.folder).indexed == 1
+    assert ("--screen-text is left for later" in caplog.text, tracks_of(trial)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"without": "sound"}, "no stage"), ({"without": "speech", "speech": True}, "both"), ({"faces": 1}, "True or")],
+)
+def test_stages_that_make_no_sense_are_refused(tmp_path, folder, options, message):
+    with pytest.raises(KinodexError, match=message):
+        Library(tmp_path / "new").index(folder, **options)
 
 
 def test_a_bad_piece_in_a_batch_of_several_videos_costs_its_own_video(library, folder):

@@ -16,15 +16,18 @@ if TYPE_CHECKING:
     from kinodex.indexing.stages.contract import Stage as Stage
     from kinodex.library import Library as Library
     from kinodex.library.labelling import ManifestRow as ManifestRow
+    from kinodex.library.people import Face as Face
     from kinodex.methods.rescorer import Rescorer as Rescorer
     from kinodex.search.hits import Hit as Hit
     from kinodex.search.labels import LabelledFile as LabelledFile
+    from kinodex.store.people import Person as Person
     from kinodex.training.train import train as train
 
 # Imported on first use, because every decoding worker imports this package and needs none of them.
 _HOMES = {
     "Copy": "copies.results",
     "Duplicates": "copies.results",
+    "Face": "library.people",
     "FileStatus": "indexing.report",
     "Findings": "copies.results",
     "Hit": "search.hits",
@@ -33,6 +36,7 @@ _HOMES = {
     "LabelledFile": "search.labels",
     "Library": "library",
     "ManifestRow": "library.labelling",
+    "Person": "store.people",
     "Selection": "export.selection",
     "Rescorer": "methods.rescorer",
     "Stage": "indexing.stages.contract",

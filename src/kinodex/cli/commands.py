@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kinodex.cli import copies, describe, doctor, index, label, research, search, serve, upkeep
+from kinodex.cli import copies, describe, doctor, index, label, people, research, search, serve, upkeep
 from kinodex.cli.help import PlainCommand, PlainGroup
 from kinodex.cli.options import Context, GlobalOptions, JsonOption, LibraryOption
 from kinodex.cli.output import say
@@ -37,6 +37,7 @@ for command in (
 ):
     app.command(cls=PlainCommand)(command)
 app.command("eval", cls=PlainCommand)(research.evaluate)
+app.add_typer(people.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -44,6 +44,14 @@ def index(
     ] = None,
     prompt: Annotated[str | None, typer.Option(metavar="|".join(PROMPTS), help="What the captioner is asked.")] = None,
     narration: Annotated[str | None, typer.Option(metavar="FILE", help="Import captions in NarVid's format.")] = None,
+    screen_text: Annotated[
+        bool, typer.Option("--screen-text", help="Read what is written in the picture: captions, signs, slides.")
+    ] = False,
+    faces: Annotated[bool, typer.Option("--faces", help="Find and group faces, for `people` and --person.")] = False,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STAGE", help="Stop giving new footage here speech, narrate, screen-text or faces."),
+    ] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Decode and encode on this Ray cluster.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep running, and index footage as it arrives.")] = False,
     library: LibraryOption = None,
@@ -59,6 +67,9 @@ def index(
         "speech": speech_model or speech,
         "narrate": captioner or narrate or bool(prompt),
         "prompt": prompt,
+        "screen_text": screen_text,
+        "faces": faces,
+        "without": without or [],
         "ray": ray,
     }
     paths = paths or []
@@ -143,6 +154,10 @@ def _work_done(report: IndexReport) -> Iterator[str]:
         yield f"transcribed {counted(transcribed, 'video')} ({clock(report.sound_seconds)} of sound)"
     if narrated := report.text_tracks.get("narration"):
         yield f"narrated {counted(narrated, 'video')} ({counted(report.frames_captioned, 'frame')} captioned)"
+    if screens := report.text_tracks.get("screen_text"):
+        yield f"read the text on screen in {counted(screens, 'video')}"
+    if searched := report.text_tracks.get("faces"):
+        yield f"looked for faces in {counted(searched, 'video')}"
     if report.subtitle_files:
         yield f"read {counted(report.subtitle_files, 'subtitle file')}"
 

@@ -38,8 +38,11 @@ def status(
     states = ", ".join(f"{count:,} {state}" for state, count in Counter(file.state for file in files).most_common())
     footage = clock(sum(file.duration or 0 for file in files))
     say(f"{states}; {footage} of footage, in the library {opened.folder}")
-    for folder, patterns in opened.overview().excluded.items():
+    overview = opened.overview()
+    for folder, patterns in overview.excluded.items():
         say(f"Excluded below {folder}: {shlex.join(patterns)}")
+    for folder, stages in overview.stages.items():
+        say(f"New footage in {folder} gets: {', '.join(stages).replace('_', '-') or 'no more stages'}")
 
 
 def prune(
@@ -62,10 +65,8 @@ def prune(
         _list(f"This forgets {counted(deleted, 'deleted file')}:", deleted)
         _list(f"This forgets {counted(away, 'file')} whose drive is not connected, and that may still exist:", away)
         say("The space of changed or excluded videos and of earlier models is freed.")
-        if yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
-            return True
-        say("Nothing was removed. Answer yes, or run again with --yes.")
-        raise typer.Exit(1)
+        confirm_or_exit(yes=yes)
+        return True
 
     forgotten = opened.prune(*paths or [], unplugged=unplugged, confirm=confirm)
     say(f"Forgot {counted(forgotten, 'file')}.")
@@ -73,6 +74,12 @@ def prune(
         say(f"Kept {counted(kept, 'offline file')}. To forget an unplugged drive, name it or add --unplugged.")
     if as_json:
         print_json(forgotten)
+
+
+def confirm_or_exit(*, yes: bool) -> None:
+    if not (yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True))):
+        say("Nothing was removed. Answer yes, or run again with --yes.")
+        raise typer.Exit(1)
 
 
 def _list(heading: str, files: list[FileStatus]) -> None:

@@ -9,6 +9,14 @@ from kinodex.files.exclusions import check_pattern
 from kinodex.media.types import Effort
 from kinodex.models import DEFAULT_PROMPT, PROMPTS, checkpoints
 
+REMEMBERED = {
+    "speech": ("speech",),
+    "narrate": ("captioner", "prompt"),
+    "screen_text": ("screen_text",),
+    "faces": ("faces",),
+}
+"""The stages that a folder remembers, each with its fields of the options. The first says whether it is asked for."""
+
 
 @dataclass(frozen=True)
 class IndexOptions:
@@ -22,6 +30,10 @@ class IndexOptions:
     narration_file: Path | None = None
     ray: str | None = None
     exclude: tuple[str, ...] = ()
+    screen_text: bool = False
+    faces: bool = False
+    without: tuple[str, ...] = ()
+    """The stages that the folders are no longer to be given."""
 
     def check(self) -> None:
         """Whatever is missing is named now, and not after hours of encoding."""
@@ -29,6 +41,18 @@ class IndexOptions:
             raise KinodexError(f"There is no prompt {self.prompt!r}. Choose {', '.join(PROMPTS)}.")
         for pattern in self.exclude:
             check_pattern(pattern)
+        for name in self.without:
+            if name not in REMEMBERED:
+                choices = ", ".join(REMEMBERED).replace("_", "-")
+                raise KinodexError(f"There is no stage {name!r} to do without. Choose {choices}.")
+            if getattr(self, REMEMBERED[name][0]):
+                raise KinodexError(f"Cannot index both with and without {name.replace('_', '-')}. Choose one.")
+        if self.screen_text:
+            extras.require("screen-text", "read text on screen")
+        if self.faces:
+            from kinodex.models.faces import read_models
+
+            read_models()
         if self.speech:
             extras.require("speech", "transcribe")
             checkpoints.fetch(self.speech, "speech")

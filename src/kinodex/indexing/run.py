@@ -17,6 +17,7 @@ from kinodex.indexing.report import IndexReport
 from kinodex.indexing.roots import known_roots, note_roots
 from kinodex.indexing.stages import stages_for
 from kinodex.indexing.stages.contract import Stage
+from kinodex.indexing.stages.remembered import remember_stages, remembered_stages
 from kinodex.indexing.stages.scheduler import Scheduler
 from kinodex.indexing.tasks import Planner
 from kinodex.models import DEFAULT_MODEL
@@ -51,6 +52,7 @@ class IndexRun:
         with store.database.writing():
             named = known_roots(store) if roots is None else roots
             named = note_roots(store, named, self._options.exclude, self._report)
+            remember_stages(store, store.roots.all() if roots is None else named, self._options)
             revision = store.database.setting("revision")
             survey = self._encode(named, everything=roots is None)
             if roots is None:
@@ -133,5 +135,5 @@ class IndexRun:
             found = narration.import_narration(store, files, imported, load_model)
             _log.info("Imported the narration of %d of the %d videos in that file.", found, len(imported))
         scheduler = Scheduler(store=store, load_model=load_model, report=self._report, on_progress=self._on_progress)
-        scheduler.run(stages, files)
+        scheduler.run(stages, files, remembered_stages(store, files, stages))
         narration.encode_captions(store, store.encoder, load_model)

@@ -9,6 +9,7 @@ from kinodex.files.scan import videos_below
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.volumes import is_current
 from kinodex.indexing.report import FileStatus
+from kinodex.indexing.stages.remembered import stages_by_folder
 from kinodex.indexing.status import statuses
 from kinodex.library.base import LibraryBase, Paths, check_type
 
@@ -23,6 +24,8 @@ class Overview:
     """The files and folders that were named to `index`."""
     excluded: dict[str, list[str]]
     """The patterns that were given to `index`, by folder."""
+    stages: dict[str, list[str]]
+    """What new footage gets, by folder: `speech`, `narrate`, `screen_text` and `faces`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Catalogue(LibraryBase):
                 seconds=seconds,
                 roots=self.store.roots.all(),
                 excluded=self.store.roots.exclusions(),
+                stages=stages_by_folder(self.store),
             )
 
     def knows(self, path: PathLike) -> bool:

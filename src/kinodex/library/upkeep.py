@@ -38,6 +38,9 @@ class Upkeep(Catalogue):
         narrate: bool | PathLike = False,
         prompt: str | None = None,
         narration: PathLike | None = None,
+        screen_text: bool = False,
+        faces: bool = False,
+        without: str | Iterable[str] = (),
         stages: Stage | Iterable[Stage] = (),
         ray: str | None = None,
         on_progress: Callable[[IndexReport], None] = lambda _: None,
@@ -49,10 +52,16 @@ class Upkeep(Catalogue):
         `exclude` are gitignore patterns, which the library remembers for these folders.
         `speech` and `narrate` are True, or the model to use. `narration` is a file of captions in NarVid's format,
         `stages` are your own, and `ray` is a cluster's address.
+        The folders remember `speech`, `narrate`, `screen_text` and `faces`, until those are named in `without`.
         """
         patterns = as_list(exclude)
         for pattern in patterns:
             check_type("exclude", pattern, str | os.PathLike, "patterns, as strings")
+        stopped = as_list(without)
+        for name in stopped:
+            check_type("without", name, str, "names of stages")
+        check_type("screen_text", screen_text, bool, "True or False")
+        check_type("faces", faces, bool, "True or False")
         check_type("effort", effort, str | None, f"one of {', '.join(EFFORTS)}")
         check_type("model", model, str | os.PathLike | None, "a model's name or folder")
         check_type("prompt", prompt, str | None, "a prompt's name")
@@ -72,6 +81,9 @@ class Upkeep(Catalogue):
             narration_file=None if narration is None else Path(absolute(narration)),
             ray=ray,
             exclude=tuple(map(os.fspath, patterns)),
+            screen_text=screen_text,
+            faces=faces,
+            without=tuple(name.replace("-", "_") for name in stopped),
         )
         run = IndexRun(store=self.store, options=options, load_model=self._load_model, on_progress=on_progress)
         return run.index(roots if paths else None, as_list(stages))
@@ -129,6 +141,7 @@ class Upkeep(Catalogue):
         if not problems and self.store.encoder:
             try:
                 with self.store.database.writing():
+                    self.store.database.scrub()
                     self.store.update_caches(rebuild=True)
             except UnwritableError:
                 _log.warning("The library cannot be written, so its caches are left as they are.")

@@ -8,9 +8,12 @@ from pathlib import Path
 from kinodex.errors import KinodexError
 from kinodex.store import compressed
 from kinodex.store.database import Database
+from kinodex.store.faces import Faces
 from kinodex.store.files import Files
+from kinodex.store.people import People
 from kinodex.store.roots import Roots
 from kinodex.store.samples import Samples
+from kinodex.store.sightings import Sightings
 from kinodex.store.text_tracks import TextTracks
 from kinodex.store.videos import Videos
 
@@ -27,6 +30,9 @@ class Store:
         self.videos = Videos(self.database)
         self.samples = Samples(self.database)
         self.text_tracks = TextTracks(self.database)
+        self.sightings = Sightings(self.database)
+        self.faces = Faces(self.database)
+        self.people = People(self.database)
 
     @property
     def model_name(self) -> str | None:

@@ -17,6 +17,7 @@ DATABASE_FILE = "kinodex.sqlite"
 PRIVATE_FOLDER = 0o700
 _PRIVATE_FILE = 0o600
 _DRAFT_FILE = "kinodex.draft"
+_HOLDS_TRACES = "holds traces"
 _LOCK_FILE = "writer.lock"
 _HOLDER_FILE = "writer.txt"
 # What a library that was killed while being made may hold, and what file managers leave in an empty folder.
@@ -40,6 +41,10 @@ class Database:
         self._check_folder()
         with self.snapshot():
             pass
+
+    @property
+    def exists(self) -> bool:
+        return self._file.exists()
 
     def close(self) -> None:
         for connection in list(self._connections):
@@ -107,6 +112,29 @@ class Database:
     def give_back_space(self) -> None:
         with self.explained():
             self._connection().executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """A transaction that leaves no trace of what it deletes."""
+        with self.writing():
+            with self.transaction():
+                yield
+                self.set_setting(_HOLDS_TRACES, True)
+            self.scrub()
+
+    def scrub(self) -> None:
+        """Finish `erasing`. Free pages, the gaps inside pages and the log may all hold what was deleted."""
+        if not self.setting(_HOLDS_TRACES):
+            return
+        problem = "That is deleted, but traces of it are left in the library's file"
+        try:
+            self.query("VACUUM")
+        except UnwritableError as error:
+            raise UnwritableError(f"{problem}. Free twice that file's size, and run `kinodex doctor`.") from error
+        ((is_blocked, _, _),) = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_blocked:
+            raise LibraryBusyError(f"{problem}, which another process is reading. Stop it, and run `kinodex doctor`.")
+        self.set_setting(_HOLDS_TRACES, None)
 
     @contextmanager
     def _atomic(self, begin: str) -> Iterator[None]:

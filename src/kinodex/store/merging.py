@@ -14,6 +14,8 @@ from kinodex.media.types import Cue
 from kinodex.store import Store
 from kinodex.store.collections import Collections
 from kinodex.store.database import DATABASE_FILE
+from kinodex.store.faces import FACE_TRACK
+from kinodex.store.merging_faces import FaceMerger
 from kinodex.store.videos import Pass
 
 _PAGE = 2048
@@ -52,7 +54,9 @@ def merge(into: Store, folders: Sequence[Path]) -> MergeReport:
                 into.use_model(used[0].model_name or "", used[0].encoder)
             for other in others:
                 _merge_choices(into, other)
-                _merge_videos(into, other, report)
+                faces = FaceMerger(into, other)
+                _merge_videos(into, other, faces, report)
+                faces.copy_people()
             into.update_caches()
     return report
 
@@ -76,9 +80,13 @@ def _merge_choices(into: Store, other: Store) -> None:
         for folder, patterns in other.roots.exclusions().items():
             into.roots.exclude(folder, patterns)
         Collections(into.database).merge(Collections(other.database))
+        said = {(given.folder, given.stage) for given in into.roots.stages()}
+        for given in other.roots.stages():
+            if (given.folder, given.stage) not in said:
+                into.roots.give_stage(given)
 
 
-def _merge_videos(into: Store, other: Store, report: MergeReport) -> None:
+def _merge_videos(into: Store, other: Store, faces: FaceMerger, report: MergeReport) -> None:
     for theirs in other.videos.durations():
         records = other.files.of_video(theirs)
         if not records:
@@ -95,11 +103,20 @@ def _merge_videos(into: Store, other: Store, report: MergeReport) -> None:
                 _merge_file(into, record._replace(video_id=ours))
             for record in other.files.proxies_of(theirs):
                 _merge_file(into, record._replace(proxy_of=ours))
+            if _has_faces(other, theirs) and not _has_faces(into, ours):
+                faces.copy_video(theirs, ours)
             _merge_contents(into, other, theirs, ours)
     with into.database.transaction():
         for record in other.files.below():
             if record.video_id is None and record.proxy_of is None and not into.files.at(record.path):
                 into.files.put(record)
+
+
+def _has_faces(store: Store, video_id: int) -> bool:
+    """Whether it has been searched for them."""
+    return any(
+        (track.kind, track.source) == FACE_TRACK and track.complete for track in store.text_tracks.of_video(video_id)
+    )
 
 
 def _merge_file(into: Store, record: FileRecord) -> None:
@@ -153,6 +170,9 @@ def _merge_text_tracks(into: Store, other: Store, theirs: int, ours: int) -> boo
     changed = False
     for track in other.text_tracks.of_video(theirs):
         here = held.get((track.kind, track.source))
+        if not track.complete and other.sightings.any_of_track(track.id):
+            # It has no cues yet, and the next run reads it from the start.
+            continue
         if here is None or (not here.complete and (track.complete or track.seconds_done > here.seconds_done)):
             cues = [Cue(*cue[2:]) for cue in other.text_tracks.cues(track.id)]
             track_id = into.text_tracks.begin(ours, track.kind, track.source, track.version)

@@ -1,10 +1,19 @@
-"""The folders that the user named, and what is to be left out below them."""
+"""The folders that the user named, what is to be left out below them, and the stages that they were given."""
 
 import json
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kinodex.store.database import Database
+
+
+class FolderStage(NamedTuple):
+    folder: str
+    """Or a file that was named."""
+    stage: str
+    options: str | None
+    """As JSON. None stops what a folder further up was given."""
 
 
 class Roots:
@@ -24,6 +33,7 @@ class Roots:
 
     def remove(self, folder: str) -> None:
         self._query("DELETE FROM roots WHERE path = ?", os.fsencode(folder))
+        self._query("DELETE FROM folder_stages WHERE folder = ?", os.fsencode(folder))
 
     def exclusions(self) -> dict[str, list[str]]:
         """Patterns, by the folder that they were given with."""
@@ -36,3 +46,14 @@ class Roots:
         self._query(
             "INSERT OR REPLACE INTO exclusions VALUES (?, ?)", os.fsencode(folder), json.dumps([*earlier, *patterns])
         )
+
+    def stages(self) -> list[FolderStage]:
+        """In the order in which they were given."""
+        rows = self._query("SELECT folder, stage, options FROM folder_stages ORDER BY rowid")
+        return [FolderStage(os.fsdecode(folder), *rest) for folder, *rest in rows]
+
+    def give_stage(self, given: FolderStage) -> None:
+        self._query("INSERT OR REPLACE INTO folder_stages VALUES (?, ?, ?)", os.fsencode(given.folder), *given[1:])
+
+    def take_stage(self, given: FolderStage) -> None:
+        self._query("DELETE FROM folder_stages WHERE folder = ? AND stage = ?", os.fsencode(given.folder), given.stage)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from kinodex.errors import KinodexError
 from kinodex.indexing.options import IndexOptions
 from kinodex.indexing.stages.contract import Stage, check_stage
+from kinodex.indexing.stages.faces import FindFaces
 from kinodex.indexing.stages.names import Names
 from kinodex.indexing.stages.narration import Narration
+from kinodex.indexing.stages.screen_text import ScreenText
 from kinodex.indexing.stages.speech import Speech
 from kinodex.indexing.stages.subtitles import Subtitles
 from kinodex.store import Store
@@ -17,6 +19,8 @@ STAGES: list[type[Stage]] = [
     Subtitles,
     Speech,
     Narration,
+    ScreenText,
+    FindFaces,
 ]
 
 

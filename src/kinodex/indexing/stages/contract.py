@@ -10,8 +10,9 @@ from kinodex.errors import KinodexError
 from kinodex.files.records import FileRecord
 from kinodex.indexing.options import IndexOptions
 from kinodex.indexing.report import IndexReport
-from kinodex.media.types import Cue, Sound
+from kinodex.media.types import Box, Cue, Sound
 from kinodex.store import Store
+from kinodex.store.sightings import Sighting
 
 Needs = Literal["path", "sound", "thumbnails", "frames"]
 Cues = Iterable[tuple[float, float, str]]
@@ -41,6 +42,23 @@ class StageFrame:
     image: Image.Image
 
 
+@dataclass(frozen=True)
+class SweptFrame(StageFrame):
+    """Its span reaches halfway to the frames on either side, or to the cut between them."""
+
+    time_seconds: float
+
+    def sighting(self, box: Box, quality: float, **more: Any) -> Sighting:
+        return Sighting(
+            start_seconds=self.start_seconds,
+            end_seconds=self.end_seconds,
+            time_seconds=self.time_seconds,
+            box=box,
+            quality=quality,
+            **more,
+        )
+
+
 Piece = TextSource | Sound | StageFrame
 
 
@@ -66,14 +84,14 @@ class Stage:
     def prepare(self) -> None:
         """Load what `read` needs. Called once in a run, and only if there is something to read."""
 
-    def read(self, piece: Any) -> Cues:
-        """The text in one piece of a video, timed by the video's own clock.
+    def read(self, piece: Any) -> Iterable[Any]:
+        """The `Cues` in one piece of a video, timed by the video's own clock.
 
         An `UnreadableError` says that this version can never read it. After any other, the next run tries again.
         """
         raise NotImplementedError
 
-    def read_batch(self, pieces: Sequence[Any]) -> Iterable[Cues]:
+    def read_batch(self, pieces: Sequence[Any]) -> Iterable[Iterable[Any]]:
         """For a model that is quicker on several pieces at once."""
         return map(self.read, pieces)
 
@@ -95,6 +113,21 @@ class Stage:
     @classmethod
     def if_asked(cls, store: Store, options: IndexOptions) -> Self | None:
         """For the stages of Kinodex itself: the stage, if this run is to do it."""
+        raise NotImplementedError
+
+
+class SweepingStage(Stage):
+    """One of Kinodex's own that looks for what comes and goes between samples.
+
+    Its `read` is given a `SweptFrame` at least every two seconds and in every shot, and gives sightings, not cues.
+    """
+
+    needs = "frames"
+    subject: str
+    """What it finds, as in "its ... was left out"."""
+
+    def conclude(self, video_id: int, sightings: Sequence[Sighting], seconds: float) -> list[Cue]:
+        """The cues that all the sightings in a video of these `seconds` come to. Called inside the last commit."""
         raise NotImplementedError
 
 

@@ -1,19 +1,24 @@
 """Getting stages what they need of a video: its path, its sound, its thumbnails or its frames."""
 
 import io
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from PIL import Image
 
+from kinodex.cores import usable_cores
 from kinodex.indexing.narration import scene_spans
-from kinodex.indexing.stages.contract import Piece, StageFrame
+from kinodex.indexing.stages.contract import Piece, StageFrame, SweepingStage, SweptFrame
 from kinodex.indexing.stages.runner import TrackTask
-from kinodex.media.frames_at import FrameJob
-from kinodex.media.types import SoundJob
+from kinodex.indexing.stages.sound_tracks import sound_pieces
+from kinodex.indexing.stages.sweep import Sweep, samples_of
+from kinodex.media.frames_at import ROUNDING_SECONDS, FrameJob
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.store import Store
+
+_MOST_THREADS = 8
 
 
 class _Scene(NamedTuple):
@@ -32,12 +37,12 @@ def pieces_for(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) 
     if needs == "frames":
         yield from _frames(tasks, store, decoder)
         return
+    if needs == "sound":
+        yield from sound_pieces(tasks, decoder)
+        return
     for task in tasks:
         if needs == "path":
             yield task, task.source
-        elif needs == "sound":
-            for sound in decoder.sounds(SoundJob(task.source.path, task.seconds_done)):
-                yield task, sound
         else:
             for scene in _scenes(task, store):
                 image = Image.open(io.BytesIO(store.samples.thumbnail(scene.sample_id).jpeg))
@@ -46,24 +51,34 @@ def pieces_for(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) 
 
 def _frames(tasks: Sequence[TrackTask], store: Store, decoder: QueryDecoder) -> Iterator[tuple[TrackTask, Piece]]:
     """One decoding serves them all. Each gets an image of its own, which it may draw on."""
-    wanted = defaultdict(list)
-    for task in tasks:
-        for scene in _scenes(task, store):
-            wanted[scene.time_seconds].append((task, scene))
-    if not wanted:
+    sweeping = [task for task in tasks if isinstance(task.stage, SweepingStage)]
+    scenes = {task: deque(_scenes(task, store)) for task in tasks if task not in sweeping}
+    times = {scene.time_seconds for its_scenes in scenes.values() for scene in its_scenes}
+    job = FrameJob(tasks[0].source.path, tuple(sorted(times)), threads=min(usable_cores(), _MOST_THREADS))
+    sweep = Sweep(store, tasks[0].source.video_id)
+    if sweeping:
+        job = sweep.added_to(job, min(task.seconds_done for task in sweeping))
+    elif not times:
         return
-    job = FrameJob(tasks[0].source.path, tuple(sorted(wanted)))
-    for seconds, chunk in zip(job.seconds, decoder.chunks(job), strict=True):
+
+    def swept(frames: Iterable[SweptFrame]) -> Iterator[tuple[TrackTask, Piece]]:
+        for frame, task in product(frames, sweeping):
+            if frame.end_seconds > task.seconds_done:
+                yield task, frame
+
+    for chunk in decoder.chunks(job):
         picture = chunk.samples[0].picture
         assert picture is not None
-        for task, scene in wanted[seconds]:
-            yield task, scene.shown_by(Image.fromarray(picture))
+        for task, its_scenes in scenes.items():
+            while its_scenes and its_scenes[0].time_seconds <= chunk.end_seconds + ROUNDING_SECONDS:
+                yield task, its_scenes.popleft().shown_by(Image.fromarray(picture))
+        if sweeping:
+            yield from swept(sweep.next(chunk.end_seconds, picture))
+    yield from swept(sweep.last())
 
 
 def _scenes(task: TrackTask, store: Store) -> list[_Scene]:
-    done = store.videos.pass_over(task.source.video_id, store.encoder)
-    assert done
-    rows = store.samples.of_pass(done.id)
+    rows = samples_of(store, task.source.video_id)
     cosine = task.stage.same_from_cosine
     spans = [(at, at + 1, at) for at in range(len(rows))] if cosine is None else scene_spans(rows, cosine)
     return [

@@ -5,12 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from kinodex.errors import KinodexError, UnreadableError, reason_for
 from kinodex.indexing.report import FileStatus, IndexReport
-from kinodex.indexing.stages.contract import Cues, Piece, Stage, TextSource
+from kinodex.indexing.stages.contract import Cues, Piece, Stage, SweepingStage, TextSource
 from kinodex.media.types import Cue
 from kinodex.store import Store
+from kinodex.store.sightings import Sighting
 
 # Videos that give a stage nothing, such as silent ones, are committed this many at a time.
 _MOST_ENDINGS = 500
@@ -77,13 +79,13 @@ class StageRunner:
 
     def _read(
         self, pieces: Sequence[tuple[TrackTask, Piece]]
-    ) -> dict[TrackTask, list[tuple[Piece, list[Cue]]] | Exception]:
+    ) -> dict[TrackTask, list[tuple[Piece, list[Any]]] | Exception]:
         tasks = list(dict.fromkeys(task for task, _ in pieces))
         read = defaultdict(list)
         try:
             answers = self._stage.read_batch([piece for _, piece in pieces])
-            for (task, piece), cues in zip(pieces, answers, strict=True):
-                read[task].append((piece, _checked(cues)))
+            for (task, piece), found in zip(pieces, answers, strict=True):
+                read[task].append((piece, list(found) if isinstance(self._stage, SweepingStage) else _checked(found)))
         except Exception as error:  # A stage may fail in any way, and that must cost one video only.
             if isinstance(error, KinodexError) and not isinstance(error, UnreadableError):
                 raise
@@ -93,13 +95,25 @@ class StageRunner:
             return {task: self._read([each for each in pieces if each[0] is task])[task] for task in tasks}
         return dict(read)
 
-    def _append(self, task: TrackTask, read: Sequence[tuple[Piece, list[Cue]]]) -> None:
-        tracks = self._store.text_tracks
-        cues = [cue for _, some in read for cue in some]
+    def _append(self, task: TrackTask, read: Sequence[tuple[Piece, list[Any]]]) -> None:
+        found = [each for _, some in read for each in some]
+        if isinstance(self._stage, SweepingStage):
+            self._keep_sightings(task, found)
+            found = []
         for piece, some in read:
             self._stage.tally(self._report, piece, some)
             if not isinstance(piece, TextSource):
                 task.seconds_done = piece.end_seconds
+        self._append_cues(task, found)
+
+    def _keep_sightings(self, task: TrackTask, sightings: Sequence[Sighting]) -> None:
+        if not task.seconds_done:
+            # Another version's may be left.
+            self._store.sightings.remove(self._track_of(task))
+        self._store.sightings.add(self._track_of(task), task.version, sightings)
+
+    def _append_cues(self, task: TrackTask, cues: Sequence[Cue]) -> None:
+        tracks = self._store.text_tracks
         if task.is_draft:
             tracks.append_to_draft(self._track_of(task), task.version, cues, task.seconds_done)
         else:
@@ -113,13 +127,19 @@ class StageRunner:
         if error:
             self._fail(task, error, for_good=False)
             return
+        if isinstance(self._stage, SweepingStage):
+            sightings = self._store.sightings.of_track(self._track_of(task), task.version)
+            self._append_cues(task, self._stage.conclude(task.source.video_id, sightings, task.seconds_done))
+            self._store.sightings.remove(self._track_of(task))
         tracks = self._store.text_tracks
         if task.is_draft:
             tracks.promote_draft(self._track_of(task), task.version)
         else:
             tracks.append(self._track_of(task), [], task.seconds_done)
-        counts = self._report.text_tracks
-        counts[self._stage.kind] = counts.get(self._stage.kind, 0) + 1
+        # A video's further sound tracks are not counted.
+        if not (self._stage.needs == "sound" and task.source.name):
+            counts = self._report.text_tracks
+            counts[self._stage.kind] = counts.get(self._stage.kind, 0) + 1
         self._on_whole(task)
 
     def _shortfall(self, task: TrackTask) -> UnreadableError | None:
@@ -138,7 +158,8 @@ class StageRunner:
         is_sidecar = source.file is not None and source.file.path != source.path
         if not is_sidecar:
             outcome = "stays as it was" if task.is_draft else "was left out"
-            reason = f"its {self._stage.kind} {outcome}. {reason}"
+            subject = self._stage.subject if isinstance(self._stage, SweepingStage) else self._stage.kind
+            reason = f"its {subject} {outcome}. {reason}"
         status = FileStatus(
             path=source.path, state="skipped" if is_sidecar else "partial", duration=None, reason=reason
         )

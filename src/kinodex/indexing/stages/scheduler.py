@@ -1,21 +1,26 @@
 """Which stage has what left to do, and doing it."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 
-from kinodex.errors import UnreadableError
+from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import is_current
 from kinodex.indexing.narration import encode_captions
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.stages.contract import Piece, Stage, TextSource
 from kinodex.indexing.stages.pieces import pieces_for
+from kinodex.indexing.stages.remembered import RememberedStage
 from kinodex.indexing.stages.runner import StageRunner, TrackTask
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.models.model import Model
 from kinodex.store import Store
 from kinodex.store.text_tracks import TextTrack
+
+_log = logging.getLogger(__name__)
 
 
 class Scheduler:
@@ -33,17 +38,32 @@ class Scheduler:
         self._report = report
         self._on_progress = on_progress
 
-    def run(self, stages: Sequence[Stage], files: Sequence[FileRecord]) -> None:
+    def run(
+        self, stages: Sequence[Stage], files: Sequence[FileRecord], remembered: Sequence[RememberedStage] = ()
+    ) -> None:
         """One stage after another, but all that need frames together, and last."""
-        groups = [[stage] for stage in stages if stage.needs != "frames"]
-        groups.append([stage for stage in stages if stage.needs == "frames"])
+        work = [partial(self._tasks, stage, files) for stage in stages]
+        work += [partial(self._remembered_tasks, each) for each in remembered]
+        needs = [stage.needs for stage in (*stages, *(each.stage for each in remembered))]
+        groups = [[find] for find, its_needs in zip(work, needs, strict=True) if its_needs != "frames"]
+        groups.append([find for find, its_needs in zip(work, needs, strict=True) if its_needs == "frames"])
         with closing(QueryDecoder()) as decoder:
             for group in groups:
-                tasks = [task for stage in group for task in self._tasks(stage, files)]
+                tasks = [task for find_tasks in group for task in find_tasks()]
                 if tasks:
-                    activity = " and ".join(stage.activity or f"Reading {stage.kind}" for stage in group)
-                    self._report.begin_stage(activity, len(tasks))
-                    self._run_together(group, tasks, decoder)
+                    self._run_together(tasks, decoder)
+
+    def _remembered_tasks(self, remembered: RememberedStage) -> list[TrackTask]:
+        """A stage that nobody asked for now must not stop the run, as on a machine that lacks its model."""
+        tasks = self._tasks(remembered.stage, remembered.files)
+        try:
+            if tasks:
+                remembered.options.check()
+        except KinodexError as error:
+            name = remembered.name.replace("_", "-")
+            _log.warning("--%s is left for later. %s Or stop it with `kinodex index --without %s`.", name, error, name)
+            return []
+        return tasks
 
     def _tasks(self, stage: Stage, files: Sequence[FileRecord]) -> list[TrackTask]:
         store = self._store
@@ -80,7 +100,10 @@ class Scheduler:
             task.seconds_done = tracks.draft_seconds(stored.id, version) if task.is_draft else stored.seconds_done
         return task
 
-    def _run_together(self, stages: Sequence[Stage], tasks: Sequence[TrackTask], decoder: QueryDecoder) -> None:
+    def _run_together(self, tasks: Sequence[TrackTask], decoder: QueryDecoder) -> None:
+        stages = {task.stage.kind: task.stage for task in tasks}.values()
+        activity = " and ".join(stage.activity or f"Reading {stage.kind}" for stage in stages)
+        self._report.begin_stage(activity, len(tasks))
         runners = {
             stage.kind: StageRunner(stage=stage, store=self._store, report=self._report, on_whole=self._on_whole)
             for stage in stages

@@ -1,0 +1,97 @@
+"""From the lines that were read in single frames to one cue for each line, for as long as it stays."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from kinodex.media.frames_at import SWEEP_SECONDS
+from kinodex.media.types import Cue
+from kinodex.store.sightings import Sighting, overlap
+from kinodex.text import terms
+
+STANDING_SHARE = 0.7
+"""A line that stays for this much of its video is a logo or the like, which searches rank last."""
+# A faint logo is missed in many frames, but a name that is shown at the start and at the end is no logo.
+_LEAST_SEEN_SHARE = 0.4
+_LEAST_STANDING_SIGHTINGS = 5
+_SAME_PLACE = 0.5
+_MISREADING = 0.6
+# A line that is missed in one frame has most likely stayed.
+_GAP_SECONDS = SWEEP_SECONDS + 0.1
+
+Run = list[Sighting]
+
+
+def lines_of(sightings: Sequence[Sighting], seconds: float) -> list[Cue]:
+    """In the order of their starts, and then of reading."""
+    by_letters: dict[str, Run] = defaultdict(list)
+    for sighting in sightings:
+        by_letters[_letters(sighting)].append(sighting)
+    standing = [seen for seen in by_letters.values() if _is_standing(seen, seconds)]
+    misread = {other.id for run in standing for other in _misreadings_of(run, sightings)}
+    standing_ids = {run[0].id for run in standing}
+    runs = []
+    for seen in by_letters.values():
+        if seen[0].id in standing_ids:
+            runs.append(seen)
+        else:
+            runs += _runs([sighting for sighting in seen if sighting.id not in misread])
+    return [_cue(run) for run in sorted(runs, key=lambda run: run[0].id)]
+
+
+def _letters(sighting: Sighting) -> str:
+    """Spaces, case and punctuation are what most often differs between two readings of one line."""
+    return "".join(terms(sighting.text))
+
+
+def _is_standing(seen: Run, seconds: float) -> bool:
+    spans = {(sighting.start_seconds, sighting.end_seconds) for sighting in seen}
+    extent = seen[-1].end_seconds - seen[0].start_seconds
+    shown = sum(end - start for start, end in spans)
+    is_often_seen = len(spans) >= _LEAST_STANDING_SIGHTINGS and shown >= _LEAST_SEEN_SHARE * extent
+    return is_often_seen and extent >= STANDING_SHARE * seconds and _is_in_one_place(seen)
+
+
+def _is_in_one_place(seen: Run) -> bool:
+    usual = seen[len(seen) // 2].box
+    return 2 * sum(overlap(sighting.box, usual) > _SAME_PLACE for sighting in seen) > len(seen)
+
+
+def _misreadings_of(run: Run, sightings: Sequence[Sighting]) -> list[Sighting]:
+    """What was read in a standing line's place, and less surely, in the frames where it was not."""
+    best = max(run, key=lambda sighting: sighting.quality)
+    usual_quality = sorted(sighting.quality for sighting in run)[len(run) // 2]
+    read_at = {sighting.time_seconds for sighting in run}
+    return [
+        other
+        for other in sightings
+        if other.time_seconds not in read_at
+        and overlap(other.box, best.box) > _SAME_PLACE
+        and other.quality < usual_quality
+        and _digits(other) == _digits(best)
+        and SequenceMatcher(None, _letters(other), _letters(best)).ratio() >= _MISREADING
+    ]
+
+
+def _digits(sighting: Sighting) -> str:
+    """Its numbers, which tell take 3 from take 4. A digit inside a word is more likely a misread letter."""
+    return " ".join(term for term in terms(sighting.text) if term.isdecimal())
+
+
+def _runs(seen: Run) -> list[Run]:
+    runs: list[Run] = []
+    for sighting in seen:
+        if runs and sighting.start_seconds - runs[-1][-1].end_seconds < _GAP_SECONDS:
+            runs[-1].append(sighting)
+        else:
+            runs.append([sighting])
+    return runs
+
+
+def _cue(run: Run) -> Cue:
+    """The reading that the frames, together, are surest of."""
+    votes: dict[str, float] = defaultdict(float)
+    for sighting in run:
+        votes[sighting.text] += sighting.quality
+    text = max(votes, key=votes.__getitem__)
+    return Cue(start_seconds=run[0].start_seconds, end_seconds=run[-1].end_seconds, text=text)
