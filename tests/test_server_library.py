@@ -11,6 +11,8 @@ import soundtracks
 from fastapi.testclient import TestClient
 from PIL import Image
 
+from kinodex import KinodexError
+from kinodex.indexing.options import IndexOptions
 from kinodex.server.app import create_app
 
 
@@ -18,6 +20,13 @@ from kinodex.server.app import create_app
 def api(library):
     with TestClient(create_app(library), base_url="http://localhost/api/v1") as client:
         yield client
+
+
+def finished(api, job):
+    while job["state"] in ("running", "cancelling"):
+        time.sleep(0.05)
+        job = api.get(f"/jobs/{job['id']}").json()
+    return job
 
 
 def short(path, seconds=1):
@@ -130,17 +139,29 @@ def test_jobs_report_progress_and_can_be_cancelled(library, api, tmp_path):
     for number in range(12):
         footage.video(tmp_path / f"in/{number}.mp4", [("china", 1 + number / 10)])
 
-    def finished(job):
-        while job["state"] in ("running", "cancelling"):
-            time.sleep(0.05)
-            job = api.get(f"/jobs/{job['id']}").json()
-        return job
-
     job = api.post("/jobs", json={"paths": [str(tmp_path / "in")]}).json()
     assert api.post("/jobs", json={}).status_code == 409
-    assert finished(api.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
+    assert finished(api, api.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
     counts = api.get("/status").json()["counts"]
     assert (sum(counts.values()), counts["waiting"] > 0) == (12, True)
-    done = finished(api.post("/jobs", json={}).json())
+    done = finished(api, api.post("/jobs", json={}).json())
     assert (done["state"], done["report"]["stage_done"]) == ("done", done["report"]["stage_total"])
     assert api.get("/status").json()["counts"] == {"indexed": 12}
+
+
+def test_a_folder_outlasts_a_job_that_never_began_and_a_broken_link_is_listed(library, api, tmp_path, monkeypatch):
+    def fail(*_):
+        raise KinodexError("The download broke off.")
+
+    waiting = short(tmp_path / "in/a.mp4")
+    short(tmp_path / "in/skip.mp4")
+    link = tmp_path / "in/link.mp4"
+    link.symlink_to(tmp_path / "gone.mp4")
+    with monkeypatch.context() as patch:
+        patch.setattr(IndexOptions, "check", fail)
+        job = api.post("/jobs", json={"paths": [str(tmp_path / "in")], "exclude": ["skip*"]}).json()
+        assert finished(api, job)["error"] == "The download broke off."
+    assert [(file["path"], file["state"]) for file in api.get("/status").json()["files"]] == [(str(waiting), "waiting")]
+    finished(api, api.post("/jobs", json={}).json())
+    (failed,) = api.get("/status?state=failed").json()["files"]
+    assert (failed["path"], "broken link" in failed["reason"]) == (str(link), True)

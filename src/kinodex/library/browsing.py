@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -11,9 +12,9 @@ from kinodex.errors import KinodexError
 from kinodex.files import storage
 from kinodex.files.scan import Scan
 from kinodex.files.storage import PathLike, absolute
-from kinodex.indexing.report import FileStatus
-from kinodex.indexing.roots import known_roots
-from kinodex.library.base import LibraryBase, Paths
+from kinodex.indexing.report import FileStatus, IndexReport
+from kinodex.indexing.roots import known_roots, note_roots
+from kinodex.library.base import LibraryBase, Paths, as_list
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class Browsing(LibraryBase):
                 )
             )
         return sorted(found, key=lambda folder: folder.name.casefold())
+
+    def add_folders(self, *paths: Paths, exclude: Sequence[str] = ()) -> None:
+        """Remember folders, as `index` does, and leave their videos waiting for it."""
+        folders = [path for path in self._existing(paths) if os.path.isdir(path)]
+        if not all(map(self.store.roots.is_noted, folders)):
+            with self.store.database.writing():
+                note_roots(self.store, folders, as_list(exclude), IndexReport())
 
     def waiting(self, *paths: Paths) -> list[FileStatus]:
         """Videos in the library's folders that indexing has not reached, or that have changed since it did."""

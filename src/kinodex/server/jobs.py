@@ -76,6 +76,8 @@ class Jobs:
 
         state: Literal["cancelled", "done", "failed"] = "done"
         try:
+            # Indexing would note them only after fetching its models, and the server may be stopped by then.
+            self._library.add_folders(job.paths, exclude=options.get("exclude", ()))
             job.report = self._library.index(*job.paths, **options, on_progress=on_progress)
         except _Cancelled:
             state = "cancelled"

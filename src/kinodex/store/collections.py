@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kinodex.errors import KinodexError, NotFoundError
-from kinodex.store.database import DATABASE_FILE, Database
+from kinodex.store.database import Database
 
 
 class StaleError(KinodexError):
@@ -53,7 +53,7 @@ class Collections:
         )
 
     def add(self, name: str, moments: Sequence[StoredMoment]) -> int:
-        if not (self._database.folder / DATABASE_FILE).exists():
+        if not self._database.exists:
             with self._database.writing():
                 pass
         insert = "INSERT OR IGNORE INTO collections (name, moments) VALUES (?, ?) RETURNING id"

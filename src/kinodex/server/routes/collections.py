@@ -1,43 +1,16 @@
 """Routes for collections of moments."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from kinodex.errors import KinodexError
-from kinodex.library.collecting import CollectedMoment, CollectionSummary, MomentCollection
-from kinodex.search.hits import Hit
-from kinodex.server.parameters import Id, Parameters, Seconds, strict_router
+from kinodex.library.collecting import CollectionSummary, MomentCollection
+from kinodex.server.moments import ChosenMoment
+from kinodex.server.parameters import Id, Parameters, strict_router
 from kinodex.server.replies import Reply
 from kinodex.server.requests import TheLibrary
 
 router = strict_router()
-_GIVEN_OUT = {field.name for kind in (Hit, CollectedMoment) for field in fields(kind)}
-
-
-class ChosenMoment(Parameters):
-    """A hit, or a moment of a collection, may be sent back whole."""
-
-    video_id: Id | None = None
-    content: str = Field("", description="As a collection gave it. It counts before `video_id`.")
-    path: str = Field("", description="Which of the video's files to name, where it has several.")
-    start: Seconds
-    end: Seconds
-    time: Seconds | None = None
-    query: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_what_was_given_out(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {name: value for name, value in given.items() if name in cls.model_fields or name not in _GIVEN_OUT}
-
-    def moment(self) -> CollectedMoment:
-        if self.video_id is None and not self.content:
-            raise KinodexError("Each moment needs its `video_id`.")
-        return CollectedMoment(**self.model_dump())
 
 
 class NewCollection(Parameters):

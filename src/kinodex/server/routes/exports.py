@@ -9,17 +9,13 @@ from typing import Literal
 from pydantic import Field
 from starlette.responses import Response
 
-from kinodex.errors import KinodexError, NotFoundError
 from kinodex.export.formats import FORMATS, ExportFormat
-from kinodex.export.selection import Selection
-from kinodex.library import Library
-from kinodex.library.collecting import MAX_MOMENTS, CollectedMoment
-from kinodex.library.trouble import FORGOTTEN
+from kinodex.library.collecting import MAX_MOMENTS
 from kinodex.server.file_replies import download
+from kinodex.server.moments import ChosenMoment, selections
 from kinodex.server.parameters import Id, Parameters, Seconds, strict_router
 from kinodex.server.replies import Reply
 from kinodex.server.requests import TheLibrary
-from kinodex.server.routes.collections import ChosenMoment
 
 router = strict_router()
 _FormatName = StrEnum("_FormatName", [each.name for each in FORMATS])  # type: ignore[misc]
@@ -47,12 +43,7 @@ def export_formats() -> Reply:
 @router.post("/export", response_class=Response)
 def export(library: TheLibrary, asked: ExportRequest) -> Response:
     """The moments as one file to download, which is a ZIP for clips."""
-    if asked.collection and asked.hits:
-        raise KinodexError("Give `hits` or a `collection`, not both.")
-    moments = [each.moment() for each in asked.hits]
-    if asked.collection:
-        moments = library.collection(asked.collection).moments
-    chosen = [_selection(library, moment) for moment in moments]
+    chosen = selections(library, asked.hits, asked.collection)
 
     def write(folder: Path) -> Path:
         target = folder / ("clips" if asked.format == "clips" else f"kinodex.{asked.format}")
@@ -60,15 +51,6 @@ def export(library: TheLibrary, asked: ExportRequest) -> Response:
         return _zipped(files, folder / "kinodex.zip") if target.is_dir() else target
 
     return download(write)
-
-
-def _selection(library: Library, moment: CollectedMoment) -> Selection:
-    """The id says which video it is. A path only chooses among that video's own."""
-    if moment.video_id is None:
-        raise NotFoundError(f"Cannot export {moment.path}. {FORGOTTEN.message}")
-    found = library.video(moment.video_id)
-    path = moment.path if moment.path in found.paths else found.path
-    return Selection(path=path, start=moment.start, end=moment.end, query=moment.query, video_id=found.id)
 
 
 def _zipped(files: Sequence[str], target: Path) -> Path:

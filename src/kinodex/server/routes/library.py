@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Annotated
 
 from fastapi import Query, Request
@@ -11,6 +12,7 @@ from kinodex import extras
 from kinodex.files import storage
 from kinodex.files.exclusions import check_pattern
 from kinodex.files.storage import absolute
+from kinodex.indexing.options import REMEMBERED
 from kinodex.indexing.report import FileStatus, State
 from kinodex.library.browsing import IndexedFolder
 from kinodex.library.catalogue import FolderListing, Overview
@@ -22,6 +24,7 @@ from kinodex.server.requests import TheLibrary, local_or_known
 
 router = strict_router()
 _MOST_FOLDERS = 2000
+_StageName = StrEnum("_StageName", list(REMEMBERED))  # type: ignore[misc]
 
 
 class IndexingRequest(Parameters):
@@ -30,6 +33,9 @@ class IndexingRequest(Parameters):
     exclude: list[str] = Field([], max_length=1000, description="Patterns as for .gitignore. They are remembered.")
     speech: bool = False
     narrate: bool = False
+    screen_text: bool = False
+    faces: bool = False
+    without: list[_StageName] = Field([], description="Stages that these folders are no longer to be given.")
 
 
 class StatusQuery(Paging):
@@ -41,6 +47,7 @@ class StatusQuery(Paging):
 @dataclass(frozen=True)
 class ServedLibrary(Overview):
     can_transcribe: bool
+    can_read_text: bool
     instance: str
     """New each time the server starts. A thumbnail that is asked for with it may be cached."""
 
@@ -68,6 +75,7 @@ def overview(library: TheLibrary, request: Request) -> Reply:
     served = ServedLibrary(
         **vars(replace(totals, roots=totals.roots[:_MOST_FOLDERS])),
         can_transcribe=extras.is_installed("speech"),
+        can_read_text=extras.is_installed("screen-text"),
         instance=request.app.state.instance,
     )
     return Reply(served)
@@ -108,6 +116,8 @@ def start_job(library: TheLibrary, request: Request, asked: IndexingRequest) -> 
         extras.require("speech", "transcribe")
     if asked.narrate:
         extras.require("torch", "caption")
+    if asked.screen_text:
+        extras.require("screen-text", "read text on screen")
     return Reply(request.app.state.jobs.start(asked.paths, **asked.model_dump(exclude={"paths"})), 202)
 
 
