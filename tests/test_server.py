@@ -90,14 +90,17 @@ def test_a_kept_upload_is_searched_traced_and_played(api):
     assert api.post("/uploads", content=b"junk").json()["detail"].startswith("Cannot read the upload: not a video")
 
 
-def test_a_crash_on_an_upload_or_a_preview_costs_that_request_only(library, tmp_path, monkeypatch):
+def test_a_crash_of_a_decoder_costs_that_request_only(library, tmp_path, monkeypatch):
     library.index(footage.video(tmp_path / "a.mp4"))
     still = (ASSETS / "pictures/rocket.jpg").read_bytes()
     with client_for(library) as api:
         with monkeypatch.context() as patch:
             patch.setattr(pool, "WORKER_COMMAND", [sys.executable, "-c", "import os; os.abort()"])
             replies = [api.post("/search", content=still), api.get("/media/1/preview?start=0&end=1")]
-        assert [(reply.status_code, "crashed" in reply.json()["detail"]) for reply in replies] == [(422, True)] * 2
+            replies.append(
+                api.post("/export", json={"hits": [{"video_id": 1, "start": 0, "end": 1}], "format": "clips"})
+            )
+        assert [(reply.status_code, "crashed" in reply.json()["detail"]) for reply in replies] == [(422, True)] * 3
         assert api.post("/search", content=still).is_success
         assert api.get("/media/1/preview?start=0&end=1").is_success
 

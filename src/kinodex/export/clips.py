@@ -8,13 +8,17 @@ from pathlib import Path
 from kinodex.errors import KinodexError
 from kinodex.export.selection import Cut, require_online
 from kinodex.files.writing import footage_in_the_way, free_name, new_file
-from kinodex.media.clips import is_others_video, write_clip
+from kinodex.media.clips import is_others_video
+from kinodex.media.workers.errands import ClipErrand
+from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.text import clock
 
 _LONGEST_STEM = 50
 
 
-def write_clips(cuts: Sequence[Cut], target: Path, *, into_folder: bool, force: bool) -> list[str]:
+def write_clips(
+    decoder: QueryDecoder, cuts: Sequence[Cut], target: Path, *, into_folder: bool, force: bool
+) -> list[str]:
     for cut in cuts:
         require_online(cut.video)
     if not into_folder and len(cuts) > 1:
@@ -31,7 +35,8 @@ def write_clips(cuts: Sequence[Cut], target: Path, *, into_folder: bool, force: 
     for cut, wanted in zip(cuts, files, strict=True):
         file = free_name(wanted) if into_folder and not force else wanted
         with new_file(file, force=force, is_clip=True) as draft:
-            write_clip(cut.video.path, cut.start, cut.end, draft, title=cut.given.query)
+            errand = ClipErrand(path=cut.video.path, start=cut.start, end=cut.end, target=draft, title=cut.given.query)
+            decoder.outcome(errand)
         written.append(str(file))
     return written
 

@@ -11,6 +11,7 @@ from kinodex.errors import KinodexError
 from kinodex.export.selection import Cut, Selection, cuts_of
 from kinodex.files.storage import PathLike
 from kinodex.files.writing import check_free, new_file
+from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.search.hits import Hit
 from kinodex.store import Store
 
@@ -78,14 +79,21 @@ def _is_folder(target: Path) -> bool:
 
 
 def export(
-    store: Store, chosen: Sequence[Hit | Selection], target: Path, *, handles: float, force: bool, alternatives: bool
+    store: Store,
+    decoder: QueryDecoder,
+    chosen: Sequence[Hit | Selection],
+    target: Path,
+    *,
+    handles: float,
+    force: bool,
+    alternatives: bool,
 ) -> list[str]:
     wanted = check_target(target, force=force, alternatives=alternatives)
     cuts = cuts_of(store, chosen, handles)
     if wanted.kind == "clips":
         from kinodex.export.clips import write_clips
 
-        return write_clips(cuts, target, into_folder=_is_folder(target), force=force)
+        return write_clips(decoder, cuts, target, into_folder=_is_folder(target), force=force)
     with new_file(target, force=force) as draft:
         _write(store, cuts, wanted, draft, title=target.stem, alternatives=alternatives)
     return [str(target)]

@@ -40,7 +40,9 @@ class Exporting(Viewing):
         given = [replace(hit, path=absolute(hit.path)) for hit in chosen]
         target = Path(absolute(to))
         with self.store.database.snapshot():
-            return export(self.store, given, target, handles=handles, force=force, alternatives=alternatives)
+            return export(
+                self.store, self._decoder, given, target, handles=handles, force=force, alternatives=alternatives
+            )
 
     def export_transcript(self, to: PathLike, *videos: int | PathLike, force: bool = False) -> str:
         """Write what is said in one video, given by its path or id, as SRT or WebVTT."""

@@ -17,7 +17,7 @@ from kinodex.library.catalogue import Catalogue
 from kinodex.library.trouble import Trouble, trouble_with
 from kinodex.media.frames_at import FrameJob
 from kinodex.media.track_formats import FileTracks
-from kinodex.media.workers.errands import PictureErrand, PreviewErrand, TracksErrand
+from kinodex.media.workers.errands import ClipErrand, PictureErrand, TracksErrand
 from kinodex.search.hits import IndexedVideo, indexed_video
 
 MAX_PREVIEW_SECONDS = 60
@@ -108,7 +108,7 @@ class Viewing(Catalogue):
             (path,) = self._existing([video])
         target = Path(absolute(to))
         with new_file(target) as draft:
-            self._decoder.outcome(PreviewErrand(path=path, start=start, end=end, target=draft))
+            self._decoder.outcome(ClipErrand(path=path, start=start, end=end, target=draft, preview=True))
         return str(target)
 
     def _decoded_frame(self, path: str, time: float, side: int) -> Image.Image:

@@ -1,4 +1,4 @@
-"""Jobs that have one answer: a picture, a preview, or what a file holds."""
+"""Jobs that have one answer: a picture, a clip, or what a file holds."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,17 +22,21 @@ class PictureErrand:
 
 
 @dataclass(frozen=True)
-class PreviewErrand:
+class ClipErrand:
     path: str
     start: float
     end: float
     target: Path
+    preview: bool = False
+    title: str = ""
 
     def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
         # Imported here, since whoever only sends an errand must not load FFmpeg.
         from kinodex.media.clips import write_clip
 
-        write_clip(self.path, self.start, self.end, self.target, preview=True, heartbeat=heartbeat)
+        write_clip(
+            self.path, self.start, self.end, self.target, preview=self.preview, title=self.title, heartbeat=heartbeat
+        )
         yield Outcome(None)
 
 
@@ -46,4 +50,4 @@ class TracksErrand:
         yield Outcome(read_tracks(self.path, heartbeat))
 
 
-Errand = PictureErrand | PreviewErrand | TracksErrand
+Errand = PictureErrand | ClipErrand | TracksErrand

@@ -24,6 +24,8 @@ Answer = PartialAnswer | Ending | Comparison | Outcome | UnreadableError | OSErr
 
 WORKER_COMMAND = [sys.executable, "-P", "-m", "kinodex.media.workers.worker"]
 PATIENCE_SECONDS = 60.0
+# Blocks this large go back to the system when they are freed, so a worker shrinks after a large picture.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PILLOW_BLOCK_SIZE": "64m"}
 _TICK_SECONDS = 0.25
 _WAITING_ANSWERS = 12
 # Windows gives an NTSTATUS where others give a signal's number below zero.
@@ -109,7 +111,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | _ENVIRONMENT,
         )
 
 

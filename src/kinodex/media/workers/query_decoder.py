@@ -1,5 +1,6 @@
 """Workers for one job at a time."""
 
+import errno
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,8 @@ from kinodex.media.frames_at import FrameJob
 from kinodex.media.types import Chunk, Job, ProtocolJob, Sound, SoundJob
 from kinodex.media.workers.errands import Errand, Outcome
 from kinodex.media.workers.pool import Answer, PartialAnswer, Pool, WorkerJob
+
+_WRITING_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class QueryDecoder:
@@ -35,6 +38,8 @@ class QueryDecoder:
         if isinstance(answer, Outcome):
             return answer.value
         assert isinstance(answer, Exception)
+        if isinstance(answer, OSError) and answer.errno in _WRITING_ERRNOS:
+            raise answer
         names_the_file = isinstance(answer, UnreadableError) and errand.path in str(answer)
         raise answer if names_the_file else _unreadable(errand, answer)
 

@@ -17,7 +17,7 @@ from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
 from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
-from kinodex.media.workers.errands import PictureErrand, PreviewErrand, TracksErrand
+from kinodex.media.workers.errands import ClipErrand, PictureErrand, TracksErrand
 
 _HEARTBEAT_SECONDS = 0.25
 
@@ -31,7 +31,7 @@ def _compare(job: ComparisonJob, heartbeat: Callable[[], None]) -> Iterator[obje
 
 _WORK: dict[type, Callable[..., Iterator[object]]] = {
     PictureErrand: PictureErrand.run,
-    PreviewErrand: PreviewErrand.run,
+    ClipErrand: ClipErrand.run,
     TracksErrand: TracksErrand.run,
     ComparisonJob: _compare,
     Job: sample_video,
