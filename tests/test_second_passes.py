@@ -129,9 +129,7 @@ def test_searches_see_the_old_pass_until_the_new_is_whole(library, take, thoroug
     with pytest.raises(Stop):
         library.index(take, effort="thorough", on_progress=stop_at_first_commit)
     library.index(video(other.with_stem("third"), size=(96, 72)), other)
-    assert compressed.cache_file(library.folder, library.store.encoder).exists() == (
-        cached and compressed.usable_here()
-    )
+    assert compressed.cache_file(library.folder, library.store.encoder).exists() == cached
     assert found() == before
     assert 0 < library.index(take).footage_seconds < 70
     assert found() == moments(thorough)

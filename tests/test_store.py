@@ -1,6 +1,8 @@
 """The library's format, and its vector index."""
 
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -82,7 +84,6 @@ def add_video(store, path, vectors):
         store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] ** 2)
 
 
-@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
 def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "FROM_ROWS", 1000)
     vectors = np.random.default_rng(0).normal(size=(3010, 64)).astype(np.float32)
@@ -109,7 +110,6 @@ def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
     store.database.close()
 
 
-@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
 def test_the_compressed_index_is_built_while_indexing_goes_on(library, tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "FROM_ROWS", 18)
     monkeypatch.setattr("kinodex.store._CACHE_SECONDS", 0.02)
@@ -126,7 +126,6 @@ def test_the_compressed_index_is_built_while_indexing_goes_on(library, tmp_path,
     assert built_meanwhile
 
 
-@pytest.mark.skipif(not compressed.usable_here(), reason="FAISS is not used on macOS")
 def test_the_compressed_index_outlives_its_newest_sample_but_not_a_restored_backup(tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "FROM_ROWS", 100)
     vectors = np.random.default_rng(0).normal(size=(330, 16)).astype(np.float32)
@@ -153,3 +152,39 @@ def test_the_compressed_index_outlives_its_newest_sample_but_not_a_restored_back
         store.videos.remove_pass(3, "test")
         assert not is_used()
     store.database.close()
+
+
+def test_faiss_stays_out_of_the_searching_process_and_is_started_again_if_it_dies(tmp_path, monkeypatch):
+    monkeypatch.setattr(compressed, "FROM_ROWS", 100)
+    vectors = np.random.default_rng(0).normal(size=(300, 16)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    store = Store(tmp_path)
+    with store.database.writing():
+        store.use_model("test", "test")
+        add_video(store, "/a", vectors)
+        store.update_caches()
+    index = VectorIndex(store.database, "test")
+    processes = []
+    for _ in range(2):
+        assert index.nearest(vectors[7:8], 1, Scope())[0].tolist() == [8]
+        processes.append(index._compressed.codes._process)
+        if len(processes) == 1:
+            processes[0].kill()
+            processes[0].wait()
+    assert "faiss" not in sys.modules
+    assert processes[1].poll() is None
+    del index
+    assert processes[1].poll() is not None
+    store.database.close()
+
+
+def test_a_child_keeps_its_lifeline_apart_from_standard_input():
+    """On Windows, a library that asks about standard input would wait for as long as that is being read."""
+    child = (
+        "import os, time; from kinodex.lifeline import exit_with_parent; "
+        "exit_with_parent(); print(os.read(0, 1), flush=True); time.sleep(99)"
+    )
+    with subprocess.Popen([sys.executable, "-c", child], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline().strip() == b"b''"
+        process.stdin.close()
+        assert process.wait(30) == 1

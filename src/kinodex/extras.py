@@ -1,9 +1,12 @@
 """The optional parts of the install, checked for before any work that needs them."""
 
+import os
+import sys
 from importlib.util import find_spec
 
 from kinodex.errors import KinodexError
 
+_CUDA_INDEX = "https://download.pytorch.org/whl/cu130"
 _MODULES = {
     "hanet": ("spacy", "h5py"),
     "mcp": ("mcp",),
@@ -22,7 +25,20 @@ def is_installed(extra: str) -> bool:
 
 
 def advice(extra: str) -> str:
-    return f'It needs the {extra} extra. In the folder of Kinodex, run: pip install ".[{extra}]"'
+    return f"It needs the {extra} extra. In the folder of Kinodex, run: {install_command(extra)}"
+
+
+def install_command(extra: str, *, with_cuda: bool = False) -> str:
+    """uv's environments have no pip, and one that it made for a tool is not even active.
+
+    `with_cuda` also replaces a build of torch that is for the CPU alone, as PyPI's for Windows is.
+    """
+    if find_spec("pip"):
+        cuda = f" --force-reinstall --extra-index-url {_CUDA_INDEX}" if with_cuda else ""
+        return f'pip install ".[{extra}]"{cuda}'
+    cuda = " --reinstall-package torch --torch-backend auto" if with_cuda else ""
+    kind = "pip" if os.environ.get("VIRTUAL_ENV") == sys.prefix else "tool"
+    return f'uv {kind} install ".[{extra}]"{cuda}'
 
 
 def require(extra: str, purpose: str) -> None:

@@ -12,11 +12,15 @@ def exit_with_parent(listen: Callable[[BinaryIO], object] = lambda pipe: pipe.re
 
     `listen` reads the pipe until then.
     """
+    # The pipe is moved out of everyone else's reach. On Windows, whatever asks about standard input while it is being
+    # read waits for that read to end, and NumPy's libraries ask as they load.
+    pipe = open(os.dup(sys.stdin.fileno()), "rb")  # noqa: SIM115
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
 
     def watch() -> None:
         try:
-            # A file of its own: the interpreter's shutdown would wait for the lock on `sys.stdin`.
-            listen(open(os.dup(sys.stdin.fileno()), "rb"))  # noqa: SIM115
+            listen(pipe)
         finally:
             os._exit(1)
 

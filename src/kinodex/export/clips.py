@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kinodex.errors import KinodexError
 from kinodex.export.selection import Cut, require_online
+from kinodex.files import storage
 from kinodex.files.writing import footage_in_the_way, free_name, new_file
 from kinodex.media.clips import is_others_video
 from kinodex.media.workers.errands import ClipErrand
@@ -28,7 +29,7 @@ def write_clips(
         for file in files:
             _check_replaceable(file, [cut.video.path for cut in cuts])
     try:
-        files[0].parent.mkdir(parents=True, exist_ok=True)
+        os.makedirs(storage.native(str(files[0].absolute().parent)), exist_ok=True)
     except OSError as error:
         raise KinodexError(f"Cannot make {target}: {error.strerror}. Export elsewhere.") from error
     written = []
@@ -43,10 +44,13 @@ def write_clips(
 
 def _check_replaceable(file: Path, sources: Sequence[str]) -> None:
     """Only an earlier export is ever replaced, and never one that the new export is cut from."""
-    if not file.is_file():
+    path = storage.native(str(file.absolute()))
+    if not os.path.isfile(path):
         return
-    is_source = any(os.path.exists(source) and file.samefile(source) for source in sources)
-    if is_source or is_others_video(str(file)):
+    is_source = any(
+        os.path.exists(source) and os.path.samefile(path, source) for source in map(storage.native, sources)
+    )
+    if is_source or is_others_video(path):
         raise footage_in_the_way(file)
 
 

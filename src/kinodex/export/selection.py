@@ -1,7 +1,6 @@
 """What is exported."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -71,7 +70,7 @@ def video_meant(store: Store, path: str, video_id: int | None = None) -> Indexed
 
 def holds_other_footage(store: Store, video: IndexedVideo) -> bool:
     """Whether a file is at the video's path, and is not the video."""
-    if not video.online and (storage.is_url(video.path) or not os.path.isfile(video.path)):
+    if not video.online and (storage.is_url(video.path) or not storage.is_file(video.path)):
         return False
     try:
         digest = sampled_digest(video.path)

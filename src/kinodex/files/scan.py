@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -90,7 +91,7 @@ class Scan:
         while waiting or links:
             path, root, linked = waiting.pop() if waiting else links.popleft()
             try:
-                status = os.stat(path)
+                status = storage.status_of(path)
             except OSError as error:
                 if reason := self._trouble_with(path, error, linked=linked):
                     nowhere = FileRecord(path=path, volume="", mount="", root=root, stamp=_NO_STAMP)
@@ -113,10 +114,11 @@ class Scan:
                 yield record._replace(state="failed", reason=f"unreadable folder: {reason_for(error)}", try_again=True)
                 continue
             for entry in entries:
-                if entry.is_symlink():
-                    links.append(_Visit(path=entry.path, root=root, linked=True))
+                below = os.path.join(path, entry.name)
+                if _is_link(entry):
+                    links.append(_Visit(path=below, root=root, linked=True))
                 else:
-                    waiting.append(_Visit(path=entry.path, root=root, linked=linked))
+                    waiting.append(_Visit(path=below, root=root, linked=linked))
 
     def _trouble_with(self, path: str, error: OSError, *, linked: bool) -> str | None:
         """Why it cannot be looked at, if that is worth telling. An indexed link whose drive is away is only offline."""
@@ -131,10 +133,14 @@ class Scan:
 
     def _entries_of(self, folder: str) -> list[os.DirEntry[str]]:
         """Those that are worth a look, last first."""
-        with os.scandir(folder) as listing:
+        with os.scandir(storage.native(folder)) as listing:
             entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
         rules = self._exclusions.rules_in(folder, has_file=any(entry.name == IGNORE_FILE for entry in entries))
-        return [entry for entry in entries if self._admits(rules, entry.path, is_folder=_is_folder(entry))]
+        return [
+            entry
+            for entry in entries
+            if self._admits(rules, os.path.join(folder, entry.name), is_folder=_is_folder(entry))
+        ]
 
     def _admits(self, rules: Rules | None, path: str, *, is_folder: bool) -> bool:
         """By its name alone."""
@@ -186,6 +192,13 @@ class Scan:
         if not holds:
             self.passed_over[suffix] += 1
         return holds
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    """Python counts no junction as one, though it can lead back up just as well."""
+    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return entry.is_symlink()
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

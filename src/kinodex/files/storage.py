@@ -2,19 +2,24 @@
 
 import os
 import re
+import sys
+import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
+from kinodex import extras
 from kinodex.errors import KinodexError
+from kinodex.files import windows_paths
 
 PathLike = str | os.PathLike[str]
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
 _BLOCK_BYTES = 4 * 2**20
 # Without these, an address that does not answer holds a run for many minutes.
 _OPTIONS = {"s3": {"config_kwargs": {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1}}}}
+_MACOS_PATH_BYTES = 1024
 _TIME_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 
 
@@ -34,10 +39,46 @@ def absolute(path: PathLike) -> str:
     if is_url(os.fspath(path)):
         return _checked_url(os.fspath(path))
     expanded = os.path.expanduser(path)
-    if os.path.isdir(expanded):
-        return os.path.realpath(expanded)
+    if os.path.isdir(native(expanded)):
+        return _real(expanded)
     folder, name = os.path.split(expanded.rstrip(os.sep) or os.sep)
-    return os.path.join(os.path.realpath(folder), name)
+    file = os.path.join(_real(folder), name)
+    # Windows opens a file by other letter cases and by a short name, and tells the true one.
+    return _real(file) if sys.platform == "win32" and not os.path.islink(native(file)) else file
+
+
+def _real(path: str) -> str:
+    """With no links, and spelled as the drive has it, however it was typed."""
+    real = os.path.realpath(native(path))
+    if sys.platform == "win32":
+        return windows_paths.plain(real)
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):
+            folder = os.open(real, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                spelled = os.fsdecode(
+                    fcntl.fcntl(folder, fcntl.F_GETPATH, bytes(_MACOS_PATH_BYTES)).partition(b"\0")[0]
+                )
+            finally:
+                os.close(folder)
+            if _folded(spelled) == _folded(real):
+                return spelled
+    return real
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def native(path: str) -> str:
+    """A local path as the system must be given it. On Windows, that differs for long paths and forbidden names."""
+    return windows_paths.extended(path) if sys.platform == "win32" else path
+
+
+def status_of(path: str) -> os.stat_result:
+    return os.stat(native(path))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -59,7 +100,7 @@ def _checked_url(url: str) -> str:
 
 def open_file(path: str, *, read_ahead: bool = True) -> BinaryIO:
     if not is_url(path):
-        return open(path, "rb", buffering=0)
+        return open(native(path), "rb", buffering=0)
     with remote(path) as system:
         return system.open(path, "rb", block_size=_BLOCK_BYTES, cache_type="readahead" if read_ahead else "none")
 
@@ -67,7 +108,7 @@ def open_file(path: str, *, read_ahead: bool = True) -> BinaryIO:
 def stamp(path: str) -> tuple[int, int]:
     """Its size, and its last change in nanoseconds."""
     if not is_url(path):
-        status = os.stat(path)
+        status = status_of(path)
         return status.st_size, status.st_mtime_ns
     with remote(path) as system:
         return _stamp_in(system.info(path))
@@ -91,12 +132,12 @@ def require(path: str) -> None:
 
 
 def is_file(path: str) -> bool:
-    return exists(path) if is_url(path) else os.path.isfile(path)
+    return exists(path) if is_url(path) else os.path.isfile(native(path))
 
 
 def is_folder(path: str) -> bool:
     if not is_url(path):
-        return os.path.isdir(path)
+        return os.path.isdir(native(path))
     with remote(path) as system:
         return system.isdir(path)
 
@@ -107,7 +148,7 @@ def join(folder: str, name: str) -> str:
 
 def names_in(folder: str) -> list[str]:
     if not is_url(folder):
-        return os.listdir(folder)
+        return os.listdir(native(folder))
     with remote(folder) as system:
         return [name.rstrip("/").rpartition("/")[2] for name in system.ls(folder, detail=False)]
 
@@ -134,7 +175,7 @@ def remote(url: str) -> Iterator[Any]:
     try:
         system = fsspec.filesystem(scheme, **options, use_listings_cache=False)
     except (ImportError, ValueError) as error:
-        remedy = 'In the folder of Kinodex, run: pip install ".[s3]"' if scheme == "s3" else f"{error}."
+        remedy = extras.advice("s3") if scheme == "s3" else f"{error}."
         raise KinodexError(f"Cannot open {scheme}:// URLs. {remedy}") from None
     try:
         yield system

@@ -63,7 +63,7 @@ class Volumes:
         if storage.is_url(record.path):
             return self._presence_at_url(record)
         try:
-            status = os.stat(record.path)
+            status = storage.status_of(record.path)
         except (FileNotFoundError, NotADirectoryError):
             if record.state and os.path.islink(record.path):
                 return "present"
@@ -114,10 +114,10 @@ def is_vacant(path: str) -> bool:
     if storage.is_url(path):
         return not storage.exists(path)
     try:
-        with os.scandir(path) as entries:
+        with os.scandir(storage.native(path)) as entries:
             return not any(entries)
     except OSError:
-        return not os.path.isfile(path)
+        return not storage.is_file(path)
 
 
 def _mount_of(path: str) -> str:

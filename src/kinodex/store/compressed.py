@@ -1,9 +1,10 @@
 """A FAISS index over a large library's vectors. It is a cache: if it is missing, stale or damaged, it is not used."""
 
-import sys
+import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import BinaryIO, Self
 
 import numpy as np
 import xxhash
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
 from kinodex.store.database import PRIVATE_FOLDER
+from kinodex.store.faiss_process import FaissError, FaissProcess
 from kinodex.store.samples import Ids, SampleRows, Samples
 
 # Below this many vectors exact search is as quick, even counting the time to read them.
@@ -22,6 +24,7 @@ _RIDGE = 0.1
 _DIGEST_BYTES = 8
 _READ_BYTES = 2**20
 _ROUNDING = 1e-6
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -35,24 +38,27 @@ class CompressedIndex:
     id: Ids
     pass_id: Ids
     hub_remainder: Floats
-    codes: Any
+    codes: FaissProcess
 
     @classmethod
     def load(cls, file: Path, samples: Samples) -> Self | None:
-        if not usable_here():
-            return None
         try:
             with file.open("rb") as stored:
-                if stored.read(_DIGEST_BYTES) != _digest_of_rest(stored):
+                codes = FaissProcess()
+                digest = stored.read(_DIGEST_BYTES)
+                if digest != _digest_of_rest(stored):
                     return None
-                import faiss
-
                 stored.seek(_DIGEST_BYTES)
-                arrays = {name: np.load(stored) for name in list(cls.__annotations__)[:-1]}
-                index = cls(**arrays, codes=faiss.read_index(faiss.PyCallbackIOReader(stored.read)))
-        except (OSError, RuntimeError):
+                index = cls(**{name: np.load(stored) for name in _ARRAYS}, codes=codes)
+                if not index._is_of(samples, encoder=file.stem):
+                    return None
+                codes.read(file, digest, stored.tell())
+        except OSError:
             return None
-        return index if index._is_of(samples, encoder=file.stem) else None
+        except FaissError as error:
+            _log.warning("%s", error)
+            return None
+        return index
 
     def _is_of(self, samples: Samples, encoder: str) -> bool:
         """A library that was put back from a backup gives old ids to new samples, and the newest would show it."""
@@ -72,11 +78,11 @@ class CompressedIndex:
 
     @classmethod
     def train(cls, some: SampleRows, rows: int) -> Self:
-        import faiss
-
         width = some.vector.shape[1]
-        codes = faiss.IndexPQFastScan(width, width if width % 2 else width // 2, 4, faiss.METRIC_INNER_PRODUCT)
-        codes.train(some.vector)
+        codes = FaissProcess()
+        # Every vector is scanned, since a sentence lies far from all clusters of pictures. It is an inverted file all
+        # the same, because that is the only kind that the FAISS of macOS 14 can filter.
+        codes.train(some.vector, lists=1)
         centred = some.vector - some.vector.mean(axis=0)
         direction = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(width), centred.T @ some.hubness)
         return cls(
@@ -97,37 +103,32 @@ class CompressedIndex:
         self.last_vector = rows.vector[-1:]
 
     def save(self, file: Path) -> None:
-        import faiss
-
         file.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
         draft = file.with_suffix(".draft")
-        with draft.open("w+b") as stored:
+        with draft.open("wb") as stored:
             stored.seek(_DIGEST_BYTES)
-            for array in list(vars(self).values())[:-1]:
-                np.save(stored, array)
-            faiss.write_index(self.codes, faiss.PyCallbackIOWriter(stored.write))
+            for name in _ARRAYS:
+                np.save(stored, getattr(self, name))
+        self.codes.append_to(draft)
+        with draft.open("r+b") as stored:
             stored.seek(_DIGEST_BYTES)
             digest = _digest_of_rest(stored)
             stored.seek(0)
             stored.write(digest)
-        draft.replace(file)
+        # Windows refuses while a search is reading the old one, which then serves until the next update.
+        with suppress(PermissionError):
+            draft.replace(file)
 
     def nearest(
         self, queries: Floats, count: int, allowed: NDArray[np.bool_], hubness_weight: float
     ) -> tuple[Floats, Ids]:
         """Rough scores and sample ids [queries, count]. Where there were no more, the score is minus infinity."""
-        import faiss
-
-        bitmap = np.packbits(allowed, bitorder="little")
-        settings = faiss.SearchParameters(sel=None if allowed.all() else faiss.IDSelectorBitmap(bitmap))
         leaning = queries - hubness_weight * self.hub_direction
-        scores, rows = self.codes.search(leaning, min(count, len(self.id)), params=settings)
+        scores, rows = self.codes.search(leaning, min(count, len(self.id)), allowed=allowed)
         return np.where(rows >= 0, scores - hubness_weight * self.hub_remainder[rows], -np.inf), self.id[rows]
 
 
-def usable_here() -> bool:
-    """On macOS, FAISS and torch each bring an OpenMP runtime, and crash together in one process."""
-    return sys.platform != "darwin"
+_ARRAYS = [name for name in CompressedIndex.__annotations__ if name != "codes"]
 
 
 def cache_file(library: Path, encoder: str) -> Path:
@@ -138,9 +139,9 @@ def update_cache(library: Path, samples: Samples, encoder: str, *, rebuild: bool
     """Bring the cache near enough to date. Only for the library's writer."""
     file = cache_file(library, encoder)
     if rebuild:
-        for stale in file.parent.glob("*"):
+        for stale in [*file.parent.glob("*.index"), *file.parent.glob("*.draft")]:
             stale.unlink()
-    if not usable_here() or samples.count_after(encoder, 0, FROM_ROWS) < FROM_ROWS:
+    if samples.count_after(encoder, 0, FROM_ROWS) < FROM_ROWS:
         return
     index = CompressedIndex.load(file, samples)
     if index and samples.count_after(encoder, int(index.id[-1]), _MOST_LEFT_OUT) < _MOST_LEFT_OUT:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from kinodex.files import storage
 from kinodex.files.dates import date_in_name
 from kinodex.files.records import FileRecord, Stamp
 from kinodex.store.database import Database
@@ -25,7 +26,7 @@ def under(folders: Sequence[str]) -> Iterator[tuple[str, list[bytes]]]:
     for first in range(0, len(folders), _FOLDERS_AT_ONCE):
         bounds = []
         for folder in folders[first : first + _FOLDERS_AT_ONCE]:
-            inside = os.fsencode(os.path.join(folder, ""))
+            inside = os.fsencode(storage.join(folder, ""))
             bounds += [os.fsencode(folder), inside, inside[:-1] + bytes([inside[-1] + 1])]
         rows = ", ".join(["(?, ?, ?)"] * (len(bounds) // 3))
         matching = "f.path = column1 OR (f.path >= column2 AND f.path < column3)"

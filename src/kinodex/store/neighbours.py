@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinodex.arrays import Floats
-from kinodex.store import compressed
+from kinodex.store.faiss_process import FaissProcess
 from kinodex.store.samples import Ids
 
 EXACT_UP_TO = 30_000
@@ -40,8 +40,7 @@ def near_pairs(
     among = np.arange(len(vectors)) if among is None else among
     if not len(asking) or not len(among):
         return
-    is_small = len(asking) * len(among) <= EXACT_UP_TO**2 or len(among) <= EXACT_UP_TO // 4
-    if is_small or not compressed.usable_here():
+    if len(asking) * len(among) <= EXACT_UP_TO**2 or len(among) <= EXACT_UP_TO // 4:
         blocks = _exact(vectors, owners, count, asking, among)
     else:
         blocks = _by_lists(vectors, count, asking, among)
@@ -64,19 +63,15 @@ def _exact(vectors: np.ndarray, owners: Ids, count: int, asking: Ids, among: Ids
 
 def _by_lists(vectors: np.ndarray, count: int, asking: Ids, among: Ids) -> Iterator[tuple[Ids, Floats, Ids]]:
     """An inverted file: each vector meets only those in the few clusters nearest to it."""
-    import faiss
-
     lists = round(2 * len(among) ** 0.5)
-    width = vectors.shape[1]
-    index = faiss.index_factory(width, f"IVF{lists},PQ{width // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
+    index = FaissProcess()
     training = among[:: max(len(among) // (lists * _TRAINING_ROWS_PER_LIST), 1)]
-    index.train(vectors[training].astype(np.float32))
-    index.nprobe = _PROBED_LISTS
+    index.train(vectors[training].astype(np.float32), lists)
     for rows in _blocks(among, _SEARCH_ROWS):
         index.add(vectors[rows].astype(np.float32))
     for asked in _blocks(asking, _SEARCH_ROWS):
         # Twice as many, since a vector's own video takes some of the places.
-        cosines, places = index.search(vectors[asked].astype(np.float32), 2 * count)
+        cosines, places = index.search(vectors[asked].astype(np.float32), 2 * count, probed_lists=_PROBED_LISTS)
         yield asked, cosines, places
 
 

@@ -97,7 +97,8 @@ class VectorIndex:
 
     def _load_cache(self) -> None:
         version = _modified(self._cache_file)
-        if version == self._cache_version:
+        has_stopped = self._compressed is not None and not self._compressed.codes.is_running()
+        if version == self._cache_version and not has_stopped:
             return
         # The old one is let go of first, so that the two are never in memory together.
         self._compressed = None
