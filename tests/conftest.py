@@ -15,6 +15,8 @@ from kinodex.models import DEFAULT_MODEL, cache
 
 # Two test processes share the cores, and torch's threads would spin while they wait for one.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Otherwise any test with a subtitle would load the sentence model. Those that are about meaning turn it on.
+os.environ["KINODEX_SENTENCE_MODEL"] = "none"
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
 

@@ -17,8 +17,10 @@ from kinodex.files import storage
 from kinodex.files.storage import absolute
 from kinodex.library import Library
 from kinodex.library.searching import MAX_HITS, checked_texts, hit_count
+from kinodex.media.camera_moves import Camera
 from kinodex.search import filters, phrasing
-from kinodex.search.hits import Explanation, Hit
+from kinodex.search.hits import Explanation, Hit, ShotSize
+from kinodex.search.implied import implied_by
 from kinodex.search.query import check_text
 from kinodex.search.words import quoted_in
 from kinodex.text import clock, counted
@@ -58,6 +60,13 @@ def search(
     ] = None,
     right: Annotated[list[int] | None, _option("ID", "An earlier hit that is what you mean.", _REFINING)] = None,
     wrong: Annotated[list[int] | None, _option("ID", "An earlier hit that is not.", _REFINING)] = None,
+    person: Annotated[list[str] | None, _option("NAME", "Who must be seen. It may be repeated.", _FILTERS)] = None,
+    camera: Annotated[
+        Camera | None, typer.Option(help="How the camera moves.", case_sensitive=False, rich_help_panel=_FILTERS)
+    ] = None,
+    shot: Annotated[
+        ShotSize | None, typer.Option(help="How large the subject is.", case_sensitive=False, rich_help_panel=_FILTERS)
+    ] = None,
     since: Annotated[str | None, _option("DATE", "Recorded then or later.", _FILTERS)] = None,
     until: Annotated[str | None, _option("DATE", "Recorded then or earlier.", _FILTERS)] = None,
     min_duration: Annotated[str | None, _option("TIME", "Videos this long or longer.", _FILTERS)] = None,
@@ -86,11 +95,12 @@ def search(
     """
     paths = paths or []
     has_example = bool(image or clip or right) or like is not None
-    if text and (queries or (has_example and _is_a_path(text))):
+    has_filter = bool(person or camera or shot)
+    if text and (queries or ((has_example or has_filter) and _is_a_path(text))):
         paths = [text, *paths]
         text = None
     # Mistakes are reported before any indexing, which may take hours.
-    texts = _texts(text, queries, has_example=has_example)
+    texts = _texts(text, queries, needs_text=not (has_example or has_filter))
     checked_texts([*(then or []), *(without or [])])
     hit_count(k, all=every)
     for file in filter(None, (image, clip)):
@@ -108,6 +118,8 @@ def search(
     opened, as_json = begin(context, library, as_json)
     if text:
         _refuse_unquoted(opened, text, paths)
+    for name in person or []:
+        opened.person(name)
     if paths:
         index_first(opened, paths)
     found: list[Hit] = []
@@ -127,6 +139,9 @@ def search(
                 without=without or [],
                 right=right or [],
                 wrong=wrong or [],
+                person=person or [],
+                camera=camera,
+                shot=shot,
                 since=since,
                 until=until,
                 min_duration=min_duration,
@@ -144,15 +159,16 @@ def search(
         if every:
             say(f"{heading}{_count(hits, by)}")
         elif not hits:
-            say(f"{heading}{_why_nothing(words or '', is_narrowed=bool(without or wrong))}")
+            is_sifted = has_filter or bool(implied_by(words or "", opened.store.people.names()).conditions)
+            say(f"{heading}{_why_nothing(words or '', is_narrowed=bool(without or wrong), is_sifted=is_sifted)}")
     if export:
         for file in opened.export(found, export, handles=handles, force=force, alternatives=alternatives):
             say(f"Wrote {file}.")
 
 
-def _texts(text: str | None, queries: str | None, *, has_example: bool) -> Sequence[str | None]:
+def _texts(text: str | None, queries: str | None, *, needs_text: bool) -> Sequence[str | None]:
     if not queries:
-        return [None] if has_example and text is None else checked_texts(text or "")
+        return [None] if text is None and not needs_text else checked_texts(text or "")
     texts = read_list(queries)
     for words in texts:
         try:
@@ -192,9 +208,11 @@ def _count(hits: list[Hit], by: str) -> str:
     return f"{matches}." if by == "video" else f"{matches} in {videos}."
 
 
-def _why_nothing(words: str, *, is_narrowed: bool) -> str:
+def _why_nothing(words: str, *, is_narrowed: bool, is_sifted: bool) -> str:
+    if is_sifted:
+        return "Nothing that matches has those people in it, or is shot in that way."
     if quoted_in(words):
-        return "The quoted words are in no speech, subtitle or name. Without quotes, pictures are searched too."
+        return "The quoted words are in no speech, subtitle, screen text or name. Without quotes, pictures count too."
     if is_narrowed or phrasing.parse(words).unwanted:
         return "Nothing within these paths and filters is left, once what you ruled out is taken away."
     return "No indexed video is within these paths and filters. `kinodex status` lists what is indexed."
@@ -208,20 +226,21 @@ def _show_hits(hits: list[Hit], *, titled: bool) -> None:
     spans = [f"{clock(hit.start)} - {clock(hit.end)}" for hit in hits]
     width = max(map(len, spans))
     for hit, span in zip(hits, spans, strict=True):
+        facts = [*hit.people, *filter(None, [hit.shot, hit.camera])]
         notes = [note for note, true in (("weak", not hit.confident), ("offline", not hit.online)) if true]
         show(
             (f"{hit.rank:>3}", "dim"),
             (f"{hit.probability:4.0%}", "green" if hit.confident else "dim"),
             (span.rjust(width), "cyan"),
             hit.path,
-            (f"({', '.join([*notes, f'id {hit.thumbnail_id}'])})", "dim"),
+            (f"({', '.join([*notes, *facts, f'id {hit.thumbnail_id}'])})", "dim"),
         )
         for path in hit.also_in[:_SHOWN_COPIES]:
             show("    ", ("also in", "dim"), path)
         if len(hit.also_in) > _SHOWN_COPIES:
             show("    ", (f"and {len(hit.also_in) - _SHOWN_COPIES:,} more, which --json lists", "dim"))
         if hit.words:
-            show("    ", (f"{' and '.join(hit.matched)}:", "dim"), hit.words)
+            show("    ", (f"{' and '.join(hit.matched).replace('_', ' ')}:", "dim"), hit.words)
         if hit.explanation:
             _show_explanation(hit.explanation)
 

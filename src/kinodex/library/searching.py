@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from PIL import Image
@@ -18,20 +19,32 @@ from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.storage import PathLike, absolute
 from kinodex.library.base import Paths, as_list, check_type
 from kinodex.library.upkeep import Upkeep
+from kinodex.media.camera_moves import Camera
 from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
 from kinodex.models.openvino.cpu import unit
 from kinodex.search import filters
+from kinodex.search.asking import query_for
+from kinodex.search.camera import CameraJudge
+from kinodex.search.conditions import Conditions
 from kinodex.search.describe import Passage, RankedCaption, Step, profile, rank_captions, stored_video, timeline
-from kinodex.search.hits import Hit
-from kinodex.search.query import Query, check_text, encode_clip, encode_image, refined, text_query, unwanted_of
+from kinodex.search.hits import Hit, ShotSize
+from kinodex.search.implied import implied_by
+from kinodex.search.meaning import Meanings
+from kinodex.search.query import Query, check_text, encode_clip, encode_image, refined, text_query
 from kinodex.search.searcher import Searcher
+from kinodex.search.sieve import Sieve
 from kinodex.store import Store
+from kinodex.store.camera_moves import TrackedMoves
 from kinodex.store.samples import SampleRows
 from kinodex.store.videos import Scope
 
 MAX_HITS = 10_000
 MAX_MARKS = 1000
+# How many sections of a few seconds one search may decode, to see how the camera moves.
+_DECODED = 60
+_DECODED_PER_HIT = 6
+_DECODED_FOR_ALL = 3000
 Texts = str | Iterable[str]
 Marks = Hit | int | Iterable[Hit | int]
 _log = logging.getLogger(__name__)
@@ -48,11 +61,15 @@ class Searching(Upkeep):
         like: Hit | int | None = None,
         k: int | None = None,
         all: bool = False,
+        offset: int = 0,
         by: Literal["moment", "video"] = "moment",
         then: Texts = (),
         without: Texts = (),
         right: Marks = (),
         wrong: Marks = (),
+        person: str | int | Iterable[str | int] = (),
+        camera: Camera | None = None,
+        shot: ShotSize | None = None,
         since: filters.When | None = None,
         until: filters.When | None = None,
         min_duration: float | str | None = None,
@@ -61,14 +78,15 @@ class Searching(Upkeep):
     ) -> list[Hit]:
         """The moments or videos that best match a sentence, a picture, a clip, or several of them together.
 
-        There are `k` of them, or 10; with `all`, every one that is confident. `then` is what must come after `text`,
-        and `without` what hits must not show. Words in quotes must be said, subtitled or in a name.
+        There are `k` of them, or 10, after the first `offset`; with `all`, every one that is confident.
+        `then` is what must come after `text`, and `without` what hits must not show.
+        Words in quotes must be said, subtitled, on screen or in a name.
+        Each `person` must be seen, and `camera` and `shot` say how it must be shot. These serve without a query too.
         `like` is a hit, or its `thumbnail_id`, to find more of. Hits marked `right` and `wrong` sharpen the query.
         `paths` keeps to some indexed files and folders. Dates, both inclusive, are those of recording.
         Durations are the whole video's.
         """
-        check_type("image", image, str | os.PathLike | Image.Image | None, "a path or a Pillow image")
-        check_type("clip", clip, str | os.PathLike | None, "a path")
+        _check_examples(image, clip)
         following = checked_texts(then)
         unwanted = checked_texts(without)
         right_ids = _thumbnail_ids(right)
@@ -76,13 +94,20 @@ class Searching(Upkeep):
         has_example = image is not None or clip is not None or like is not None
         if following and text is None:
             raise KinodexError("`then` says what comes next. Give a sentence for what comes first.")
-        if text is not None or not (has_example or right_ids):
+        people = [] if person is None else as_list(person)
+        for each in people:
+            check_type("person", each, str | int, "a name or a group's id")
+        _check_choice("camera move", camera, get_args(Camera))
+        _check_choice("shot size", shot, get_args(ShotSize))
+        if text is not None or not (has_example or right_ids or people or camera or shot):
             check_text("" if text is None else text)
         if set(right_ids) & set(wrong_ids):
             raise KinodexError("A hit is marked both right and wrong. Remove one of the marks.")
         if by not in ("moment", "video"):
             raise KinodexError(f"Cannot rank by {by!r}. Choose moment or video.")
         count = hit_count(k, all=all)
+        if not isinstance(offset, Integral) or not 0 <= offset <= MAX_HITS - (count or 0):
+            raise KinodexError(f"Cannot skip {offset!r:.30} hits. Pages reach as far as hit {MAX_HITS:,}.")
         scope = Scope(
             folders=self._indexed(paths),
             since=None if since is None else filters.period(since)[0],
@@ -91,22 +116,31 @@ class Searching(Upkeep):
             max_seconds=None if max_duration is None else filters.seconds(max_duration),
         )
         with self.store.database.snapshot():
-            searcher = self._searcher()
-            model = searcher.model
-            background = searcher.background
+            searcher = self._searcher(_DECODED_FOR_ALL if count is None else _DECODED + _DECODED_PER_HIT * count)
             picture = self._picture(searcher, image, clip, like)
             marked_right = self._marked(searcher, right_ids)
-            if text is None:
-                label = clip or (None if isinstance(image, Image.Image) else image)
-                query = Query(
-                    label=absolute(label) if label else "picture",
-                    picture=picture if has_example else unit(marked_right.vector.sum(axis=0)),
-                    unwanted=unwanted_of(model, background, unwanted),
-                )
+            if text is None and picture is None and right_ids:
+                picture = unit(marked_right.vector.sum(axis=0))
+            if text is not None:
+                label = ", then ".join([text, *following])
+            elif picture is None:
+                label = ", ".join(map(str, filter(None, [*people, camera, shot])))
             else:
-                query = replace(text_query(model, background, text, then=following, without=unwanted), picture=picture)
-            query = refined(query, background, marked_right, self._marked(searcher, wrong_ids))
-            return searcher.hits(query, scope, count, by_video=by == "video", explain=explain)
+                file = clip or (None if isinstance(image, Image.Image) else image)
+                label = absolute(file) if file else "picture"
+            query = query_for(
+                searcher.model,
+                searcher.background,
+                self.store.people.names(),
+                label=label,
+                text=text,
+                picture=picture,
+                then=following,
+                without=unwanted,
+                required=Conditions(people=frozenset(map(self.store.people.find, people)), camera=camera, shot=shot),
+            )
+            query = refined(query, searcher.background, marked_right, self._marked(searcher, wrong_ids))
+            return searcher.hits(query, scope, count, by_video=by == "video", explain=explain, offset=int(offset))
 
     def describe(self, path: PathLike, *, quick: bool = False) -> list[Passage]:
         """A timeline of what a video shows and says. The library is left as it is.
@@ -127,16 +161,26 @@ class Searching(Upkeep):
         with self._holding(path, speech=False, narrate=False) as (store, model, _, rows):
             return rank_captions(store, model, rows, texts)
 
-    def profile(self, video_id: int, text: str | None = None, *, like: Hit | int | None = None) -> list[Step]:
-        """How well each sample of an indexed video matches a sentence or a hit, from its start to its end."""
+    def profile(
+        self,
+        video_id: int,
+        text: str | None = None,
+        *,
+        image: PathLike | Image.Image | None = None,
+        clip: PathLike | None = None,
+        like: Hit | int | None = None,
+    ) -> list[Step]:
+        """How well each sample of an indexed video matches a sentence, a picture or a hit, from start to end."""
+        _check_examples(image, clip)
         if text is not None:
             check_text(text)
         with self.store.database.snapshot():
             searcher = self._searcher()
-            picture = self._picture(searcher, None, None, like)
+            picture = self._picture(searcher, image, clip, like)
             query = None
             if text is not None:
-                query = replace(text_query(searcher.model, searcher.background, text), picture=picture)
+                subject = implied_by(text, self.store.people.names()).subject or text
+                query = replace(text_query(searcher.model, searcher.background, subject), picture=picture)
             elif picture is not None:
                 query = Query(label="picture", picture=picture)
             return profile(self.store, self.video(video_id).id, query)
@@ -145,9 +189,23 @@ class Searching(Upkeep):
         """A square JPEG of a hit's best frame, or of a `thumbnail_id`. It needs no access to the video."""
         return self.store.samples.thumbnail(_thumbnail_id(hit)).jpeg
 
-    def _searcher(self) -> Searcher:
+    def close(self) -> None:
+        super().close()
+        vars(self).pop("_meanings", None)
+
+    @cached_property
+    def _meanings(self) -> Meanings:
+        return Meanings(self.store)
+
+    @cached_property
+    def _tracked_moves(self) -> TrackedMoves:
+        return TrackedMoves(self.folder)
+
+    def _searcher(self, most_decoded: int = 0) -> Searcher:
         model, index = self._searchable()
-        return Searcher(store=self.store, index=index, model=model)
+        camera = CameraJudge(self.store, tracked=self._tracked_moves, decoder=self._decoder, allowance=most_decoded)
+        sieve = Sieve(store=self.store, model=model, camera=camera)
+        return Searcher(store=self.store, index=index, model=model, meanings=self._meanings, sieve=sieve)
 
     def _indexed(self, paths: Paths) -> tuple[str, ...]:
         """Absolute paths, of which the library knows something."""
@@ -212,6 +270,16 @@ def hit_count(k: int | None, *, all: bool) -> int | None:
     if not isinstance(k, Integral) or not 1 <= k <= MAX_HITS:
         raise KinodexError(f"Cannot give {k!r} hits. Ask for a whole number from 1 to {MAX_HITS:,}.")
     return int(k)
+
+
+def _check_examples(image: object, clip: object) -> None:
+    check_type("image", image, str | os.PathLike | Image.Image | None, "a path or a Pillow image")
+    check_type("clip", clip, str | os.PathLike | None, "a path")
+
+
+def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:
+    if given is not None and not (isinstance(given, str) and given in choices):
+        raise KinodexError(f"There is no {name} {given!r:.60}. Choose {', '.join(choices)}.")
 
 
 def checked_texts(texts: Texts | None) -> list[str]:

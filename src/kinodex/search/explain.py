@@ -1,5 +1,6 @@
 """Which frames, captions, words and concepts made a hit match."""
 
+import string
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +12,10 @@ from kinodex.search.hits import Explanation, FrameShare, TermShare
 from kinodex.search.moments import ScoredSpan
 from kinodex.search.query import Query, whole_sentence
 from kinodex.search.rescoring import window_of
+from kinodex.search.words import content_terms
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
+from kinodex.text import terms
 
 _MOST_WORDS = 24
 _MOST_CONCEPTS = 5
@@ -56,13 +59,18 @@ class Explainer:
 
     @cached_property
     def _word_parts(self) -> list[tuple[str, Floats]]:
-        """What each of the first words adds to the direction of the sentence that they make."""
+        """What each uncommon word among the first adds to the direction of their sentence."""
         if self._query.sentence is None:
             return []
         words = self._query.sentence.text.split()[:_MOST_WORDS]
         whole = self._model.sharpened(whole_sentence(self._model, " ".join(words)).vector)
-        without_each = self._model.encode_texts([" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))])
-        return list(zip(words, whole - self._model.sharpened(without_each), strict=True))
+        content = set(content_terms(" ".join(words)))
+        keys = [tuple(terms(word)) for word in words]
+        shown = {key: word.strip(string.punctuation) for key, word in zip(keys, words, strict=True) if content & {*key}}
+        if not shown:
+            return []
+        others = [" ".join(word for word in words if tuple(terms(word)) != left_out) for left_out in shown]
+        return list(zip(shown.values(), whole - self._model.sharpened(self._model.encode_texts(others)), strict=True))
 
     def _concepts(self, rows: SampleRows, pooled: Floats) -> list[TermShare]:
         rescorer = self._model.rescorer

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from kinodex.errors import NotFoundError
+from kinodex.files import storage
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
+from kinodex.media.camera_moves import Camera
 from kinodex.store import Store
+
+ShotSize = Literal["close-up", "medium", "wide"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class TermShare:
 class Explanation:
     frames: list[FrameShare]
     words: list[TermShare]
-    """How far the picture's score falls without each word of the query."""
+    """How far the picture's score falls without each word of the query, common words aside."""
     concepts: list[TermShare]
     """HANet's concepts that both the query and the hit have; without HANet, the things that the hit looks most like."""
     rescored_by: float
@@ -56,14 +61,20 @@ class Hit:
     video_id: int
     thumbnail_id: int
     matched: list[str]
-    """`picture`, `name`, and the kinds of text track that matched, such as `speech` and `subtitles`."""
+    """`picture`, `person`, `name`, and the kinds of text track that matched, such as `speech` and `subtitles`."""
     words: str | None
-    """The speech, subtitle or name that matched."""
+    """The speech, subtitle, text on screen or name that matched."""
     explanation: Explanation | None = None
     probability: float = 1.0
     """That it shows what was asked for. Unlike `score`, it compares across queries. From 0.5 it is `confident`."""
     also_in: list[str] = field(default_factory=list)
     """The other files that hold the same footage at the same times."""
+    camera: Camera | None = None
+    """How it moves at `time`. None where that cannot be told from what is stored."""
+    shot: ShotSize | None = None
+    """Of the best frame. None for a title, a slide or a screen."""
+    people: list[str] = field(default_factory=list)
+    """The named people who are seen in it."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,7 @@ def best_file(
 def _within(records: list[FileRecord], folders: tuple[str, ...]) -> list[FileRecord]:
     if not folders or len(records) == 1:
         return records
-    inside = tuple(os.path.join(folder, "") for folder in folders)
+    inside = tuple(storage.join(folder, "") for folder in folders)
     return [record for record in records if record.path in folders or record.path.startswith(inside)]
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.indexing.cuts import GAP_SECONDS, cuts_between
 from kinodex.media.types import LONG_SHOT_SECONDS
 from kinodex.methods.scoring import query_weighted
-from kinodex.search.shots import GAP_SECONDS, cuts_between
 from kinodex.search.windows import REACH, Windows
 from kinodex.store.samples import SampleRows
 
@@ -75,6 +75,14 @@ def span_of(rows: SampleRows, part: slice, *, best: int, score: float) -> Scored
         neighbours=rows,
         pooled=part,
     )
+
+
+def holds_any(span: ScoredSpan, marked: SampleRows | None, *, by_video: bool) -> bool:
+    if not marked:
+        return False
+    inside = (span.start_seconds <= marked.time_seconds) & (marked.time_seconds <= span.end_seconds)
+    is_there = inside | (marked.id == span.sample_id) | by_video
+    return bool((is_there & np.isin(marked.pass_id, [span.pass_id, *span.same_in])).any())
 
 
 def overlaps(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.float64]:

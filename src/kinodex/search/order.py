@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.indexing.cuts import cuts_between
 from kinodex.media.types import LONG_SHOT_SECONDS
 from kinodex.search.background import Background
 from kinodex.search.moments import ScoredSpan, span_of
 from kinodex.search.query import Query
-from kinodex.search.shots import cuts_between
 from kinodex.search.windows import read_around
 from kinodex.store.samples import SampleRows, Samples
 

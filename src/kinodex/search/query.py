@@ -1,7 +1,7 @@
 """Words, a picture or a clip as directions in the model's space."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -19,6 +19,7 @@ from kinodex.models.model import Model, Sentence
 from kinodex.models.openvino.cpu import unit
 from kinodex.search import phrasing
 from kinodex.search.background import Background
+from kinodex.search.conditions import Conditions
 from kinodex.search.unwanted import Unwanted
 from kinodex.search.words import quoted_in, unquoted
 from kinodex.store.samples import SampleRows
@@ -62,6 +63,13 @@ class Query:
     """Towards the hits that were marked right, and away from those marked wrong."""
     right: SampleRows | None = None
     wrong: SampleRows | None = None
+    required: Conditions = field(default_factory=Conditions)
+    """What every hit must meet."""
+    shown: Conditions = field(default_factory=Conditions)
+    """What hits must meet too, unless they are found by their words."""
+    preferred: Conditions = field(default_factory=Conditions)
+    lists_all: bool = False
+    """Whether whatever meets the conditions is a match. The sentence then only puts them in order."""
 
     @property
     def direction(self) -> Floats:
@@ -73,6 +81,10 @@ class Query:
         if self.steps is None:
             return self.direction[None]
         return np.array([self._with_examples(words) for words in self.steps.directions])
+
+    @property
+    def marks(self) -> int:
+        return len(self.right or ()) + len(self.wrong or ())
 
     @property
     def hubness_weight(self) -> float:

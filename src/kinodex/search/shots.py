@@ -1,34 +1,33 @@
-"""Where one shot ends and the next begins, among stored samples."""
+"""The shot around a stored sample."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kinodex.indexing.cuts import shot_bounds
 from kinodex.media import signatures
 from kinodex.store.samples import SampleRows, Samples
 
-GAP_SECONDS = 0.05
-# A jolt or a light switched on passes for a cut in the pixels. The vectors on its two sides are as alike as this.
-_ALIKE_ACROSS_A_CUT = 0.9
-# Between lone keyframes, any brisk movement does.
-_ALIKE_ACROSS_A_GUESS = 0.8
 # Signatures further apart than this have frames between them that were never decoded.
 _UNDECODED_SECONDS = 0.55
 _LEAST_SECONDS = 1.0
-
-
-def cuts_between(rows: SampleRows) -> NDArray[np.bool_]:
-    """For each row but the last, whether the next is of another shot."""
-    likeness = np.einsum("rw,rw->r", rows.vector[:-1], rows.vector[1:])
-    marked = rows.cut[:-1]
-    is_cut = (marked > 0) & (likeness < np.where(marked == 1, _ALIKE_ACROSS_A_CUT, _ALIKE_ACROSS_A_GUESS))
-    apart = np.abs(rows.start_seconds[1:] - rows.end_seconds[:-1]) > GAP_SECONDS
-    return is_cut | apart | (np.diff(rows.pass_id) != 0)
+_FIRST_REACH = 8
 
 
 def shot_around(rows: SampleRows, at: int) -> slice:
-    bounds = np.concatenate([[0], np.flatnonzero(cuts_between(rows)) + 1, [len(rows)]])
+    bounds = shot_bounds(rows)
     after = int(np.searchsorted(bounds, at, side="right"))
     return slice(int(bounds[after - 1]), int(bounds[after]))
+
+
+def whole_shot(samples: Samples, row: SampleRows) -> SampleRows:
+    """The shot that one sample lies in, however long it is."""
+    position = int(row.position[0])
+    reach = _FIRST_REACH
+    while True:
+        near = samples.between([(int(row.pass_id[0]), position - reach, position + reach)])
+        shot = near[shot_around(near, position - int(near.position[0]))]
+        if position - reach < shot.position[0] and shot.position[-1] < position + reach:
+            return shot
+        reach *= _FIRST_REACH
 
 
 def certain_part(samples: Samples, pass_id: int, start: float, end: float) -> tuple[float, float]:

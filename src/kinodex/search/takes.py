@@ -17,8 +17,8 @@ from kinodex.search.shots import shot_around
 from kinodex.search.windows import REACH
 from kinodex.store.samples import SampleRows, Samples
 
-# Samples on either side. A longer shot is taken in parts.
-_CONTEXT = 40
+CONTEXT = 40
+"""Samples on either side. A longer shot is taken in parts."""
 # A short video is narrowed only if it is one view throughout, and sampled finely enough.
 _ONE_VIEW = 0.85
 _LEAST_SHORT_TAKE_SAMPLES = 3
@@ -50,7 +50,7 @@ def long_shot_of(samples: Samples, span: ScoredSpan) -> SampleRows | None:
     if len(shot) < 2:
         return None
     if shot.id[0] == near.id[0] or shot.id[-1] == near.id[-1] or _seconds(shot) >= LONG_SHOT_SECONDS:
-        near = samples.between([(span.pass_id, position - _CONTEXT, position + _CONTEXT)])
+        near = samples.between([(span.pass_id, position - CONTEXT, position + CONTEXT)])
         shot = near[shot_around(near, position - int(near.position[0]))]
     if _seconds(shot) >= LONG_SHOT_SECONDS:
         return shot

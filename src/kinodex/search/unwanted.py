@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.indexing.cuts import cuts_between
 from kinodex.methods.scoring import HUBNESS_WEIGHT
 from kinodex.search.background import Background
-from kinodex.search.shots import cuts_between
 from kinodex.store.samples import SampleRows
 
 # Above unrelated footage, in standard deviations of chance. Lower bars leave out more of what is only akin to it.

@@ -1,6 +1,7 @@
 """The samples of each pass: their times, vectors, thumbnails and signatures."""
 
 import json
+import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -128,10 +129,18 @@ class Samples:
 
     def at(self, pass_id: int, seconds: float) -> SampleRows:
         """The last sample that starts by then, or else the first."""
+        position = self._position_at(pass_id, seconds)
+        return self.between([(pass_id, position, position)])
+
+    def during(self, pass_id: int, start_seconds: float, end_seconds: float) -> SampleRows:
+        first = self._position_at(pass_id, start_seconds)
+        last = self._position_at(pass_id, math.nextafter(end_seconds, start_seconds))
+        return self.between([(pass_id, first, last)])
+
+    def _position_at(self, pass_id: int, seconds: float) -> int:
         order = range(self.count(pass_id))
         start = "SELECT start_seconds FROM samples WHERE pass_id = ? AND position = ?"
-        position = max(bisect_right(order, seconds, key=lambda at: self._query(start, pass_id, at)[0][0]) - 1, 0)
-        return self.between([(pass_id, position, position)])
+        return max(bisect_right(order, seconds, key=lambda at: self._query(start, pass_id, at)[0][0]) - 1, 0)
 
     def pages(self, encoder: str, after_id: int, *, with_drafts: bool = False) -> Iterator[SampleRows]:
         """All of an encoder's samples past an id, in order of id.

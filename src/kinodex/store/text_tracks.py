@@ -19,6 +19,10 @@ LONGEST_PHRASE = 12
 """A phrase of this many terms is found whatever breaks between cues fall in it."""
 PAUSE_SECONDS = 5.0
 """No phrase goes on across a longer silence."""
+SCREEN_TEXT = "screen_text"
+STANDING_SHARE = 0.7
+"""Text that is on screen for this much of its video may be a logo."""
+_STANDS = f"kind = '{SCREEN_TEXT}' AND end_seconds - start_seconds >= {STANDING_SHARE} * seconds_done"
 
 
 class TextTrack(NamedTuple):
@@ -116,8 +120,17 @@ class TextTracks:
         select = "SELECT * FROM cues WHERE track_id = ? AND start_seconds >= ? ORDER BY start_seconds, id LIMIT ?"
         return [StoredCue(*row) for row in self._query(select, track_id, from_seconds, limit)]
 
+    def line(self, first_id: int, last_id: int) -> list[StoredCue]:
+        """A cue, and those of its track that follow it up to another."""
+        its_track = "+track_id = (SELECT track_id FROM cues WHERE id = ?1)"
+        select = f"SELECT * FROM cues WHERE id BETWEEN ?1 AND ?2 AND {its_track} ORDER BY id"
+        return [StoredCue(*row) for row in self._query(select, first_id, last_id)]
+
     def spoken(self, phrases: Sequence[Sequence[str]], limit: int, videos: Sequence[int] | None) -> list[StoredCue]:
-        """The cues that best match any of these phrases of terms, among those of `videos` if they are given."""
+        """The cues that best match any of these phrases of terms, among those of `videos` if they are given.
+
+        Text that stands on screen throughout comes last, so that a logo in many videos hides nothing.
+        """
         arguments: list[object] = [_expression("spoken", phrases, "OR"), limit]
         among = ""
         if videos is not None:
@@ -125,7 +138,7 @@ class TextTracks:
             arguments.append(json.dumps(list(videos)))
         rows = self._query(
             "SELECT cues.* FROM terms CROSS JOIN cues ON cues.id = terms.rowid CROSS JOIN text_tracks "
-            f"ON text_tracks.id = track_id WHERE terms MATCH ?1 {among} ORDER BY rank LIMIT ?2",
+            f"ON text_tracks.id = track_id WHERE terms MATCH ?1 {among} ORDER BY {_STANDS}, rank LIMIT ?2",
             *arguments,
         )
         return [StoredCue(*row) for row in rows]
