@@ -3,16 +3,19 @@
 import hashlib
 import os
 import shutil
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import footage
 import huggingface_hub
 import numpy as np
+import openvino
 import pytest
 
-from kinodex import KinodexError
+from kinodex import KinodexError, extras
 from kinodex.media.pictures import model_input
-from kinodex.models import cache, checkup, downloads
+from kinodex.models import cache, checkup, downloads, eviction
 from kinodex.models.manifest import MANIFEST_FILE, DamagedFileError, Manifest
 from kinodex.models.model import Model
 
@@ -103,6 +106,40 @@ def test_an_intact_export_from_before_manifests_keeps_its_files(pristine, folder
         assert np.array_equal(everything(pristine[0]), pristine[2])
     assert len(exports) == 1
     assert [file.name for file, inode in inodes.items() if file.stat().st_ino != inode] == ["things.npy"]
+
+
+def test_another_environment_uses_the_same_export(pristine, folder, exports, monkeypatch):
+    compiled = set(folder.glob("*.compiled/*"))
+    monkeypatch.setattr(extras, "is_installed", lambda _: False)
+    monkeypatch.setattr(openvino, "get_version", lambda: "2099.1")
+    assert np.array_equal(everything(pristine[0]), pristine[2])
+    assert (exports, compiled < set(folder.glob("*.compiled/*"))) == ([], True)
+
+
+def test_a_new_export_removes_those_that_are_outdated(pristine, folder, exports, tmp_path, monkeypatch):
+    origin = eviction.Origin.of(folder)
+    others = {
+        "another model": (replace(origin, name="some/model"), 10, True),
+        "another machine": (replace(origin, machine="other"), 10, True),
+        "an unplugged model": (replace(origin, name=str(tmp_path / "drive" / "model")), 10, True),
+        "an idle rescorer": (replace(origin, part="rescorer"), 400, True),
+        "an idle model": (replace(origin, name="some/other"), 400, False),
+        "a deleted model": (replace(origin, name=str(tmp_path / "model")), 0, False),
+        "an earlier version's": (None, 0, False),
+        "one being made": (None, 0, True),
+    }
+    folders = {what: folder.with_name(f"{number:016x}") for number, what in enumerate(others)}
+    for what, (its_origin, days, _) in others.items():
+        folders[what].mkdir()
+        if its_origin:
+            its_origin.note_use(folders[what])
+            os.utime(folders[what] / eviction.ORIGIN_FILE, (time.time() - days * 86400,) * 2)
+    folder.with_name("my notes").mkdir()
+    monkeypatch.setattr(cache, "_RECIPE", cache._RECIPE + 1)
+    with eviction.lock_of(folders["one being made"]):
+        new = cache.prepare(pristine[0])
+    kept = {folders[what] for what, (_, _, stays) in others.items() if stays}
+    assert set(folder.parent.glob("*/")) == {new, folder.with_name("my notes"), *kept}
 
 
 def test_doctor_reports_damage_and_repairs_it(pristine, folder, library, cli):

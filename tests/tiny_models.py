@@ -2,7 +2,6 @@
 
 import string
 
-import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
@@ -14,6 +13,8 @@ CONFIGS = {"clip": transformers.CLIPConfig, "siglip": transformers.SiglipConfig,
 
 def save(kind, folder, layers=1, *, sees_places=False):
     """With `sees_places`, where a patch lies counts as much as what it shows."""
+    import torch
+
     tokens = ["<pad>", "<unk>", *string.ascii_lowercase, "<end>"]
     end = len(tokens) - 1
     letters = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, [], unk_token="<unk>"))
@@ -39,6 +40,8 @@ def save(kind, folder, layers=1, *, sees_places=False):
 
 def save_captioner(folder):
     """The default captioner's architecture, tokenizer and chat template."""
+    import torch
+
     real = checkpoints.fetch(DEFAULT_CAPTIONER, "captioner")
     processor = transformers.AutoProcessor.from_pretrained(real, image_seq_len=1, max_image_size={"longest_edge": 64})
     processor.save_pretrained(folder)

@@ -1,17 +1,15 @@
 """`kinodex doctor`."""
 
-import shutil
 from importlib.metadata import version
 
 import typer
 
-from kinodex import extras
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, show
 from kinodex.cores import usable_cores
 from kinodex.errors import KinodexError, LibraryBusyError
 from kinodex.library import Library
-from kinodex.models import DEFAULT_MODEL, cache, checkup
+from kinodex.models import DEFAULT_MODEL, cache, checkup, devices
 from kinodex.models.card import Card
 from kinodex.models.openvino import cpu
 from kinodex.text import counted
@@ -37,15 +35,16 @@ def doctor(context: Context, library: LibraryOption = None, as_json: JsonOption 
         card = None
         cache_is_intact = False
     library_health, library_is_intact = _check_library(opened)
+    gpu = devices.find_gpu()
     findings = {
         "processor": f"{cpu.processor_name()}, {usable_cores()} cores",
         "model": name,
-        "runtime": _runtime(card),
-        "precision": _precision(card),
+        "runtime": _runtime(gpu),
+        "precision": _precision(card, gpu),
         "decoder": describe_decoder(),
         "cache": f"{cache.cache_folder()}: {cache_health}",
         "library": f"{opened.folder}: {library_health}",
-        "faster": " ".join(_advice(card)),
+        "faster": " ".join(_advice(gpu)),
     }
     if as_json:
         print_json([findings])
@@ -74,29 +73,25 @@ def _check_library(library: Library) -> tuple[str, bool]:
     return "no damage found" if library.model_name else "empty", True
 
 
-def _runtime(card: Card | None) -> str:
-    if card and card.accelerator:
-        return f"torch {version('torch')} on {card.accelerator}"
+def _runtime(gpu: str | None) -> str:
+    if gpu:
+        return f"torch {version('torch')} on {gpu}"
     return f"OpenVINO {version('openvino')} on the CPU"
 
 
-def _precision(card: Card | None) -> str:
+def _precision(card: Card | None, gpu: str | None) -> str:
     if card is None:
         return "chosen by the first `index`"
-    if card.accelerator:
+    if gpu:
         return "float16, merged tokens" if card.picture_precision.merged_tokens else "float16"
     return str(card.picture_precision)
 
 
-def _advice(card: Card | None) -> list[str]:
+def _advice(gpu: str | None) -> list[str]:
     advice = []
-    if not (card and card.accelerator):
-        if shutil.which("nvidia-smi") and not extras.is_installed("torch"):
-            advice.append(f"There is an NVIDIA driver, but nothing to use it. {extras.advice('torch')}.")
-        elif shutil.which("nvidia-smi") and card:
-            advice.append("There is an NVIDIA driver, but torch could not use it: install a CUDA build of torch.")
-        else:
-            advice.append("On a CPU, speed grows with the cores. With torch, a CUDA or Apple GPU is used by itself.")
+    if not gpu:
+        in_general = "On a CPU, speed grows with the cores. With torch, a CUDA or Apple GPU is used by itself"
+        advice.append(f"{devices.advice_on_idle_gpu() or in_general}.")
         if "bf16" not in cpu.capabilities():
             advice.append("A CPU with AVX-512 VNNI and BF16, or with AMX, encodes faster per core.")
     advice.append("`index --effort fast` encodes fewer frames, and finds a little less.")

@@ -2,21 +2,24 @@
 
 import logging
 import os
-import pickle
 import socket
-from collections import Counter
-from collections.abc import Iterator
+import time
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
+from kinodex.indexing.cluster_slots import Slot, slots_of
 from kinodex.indexing.indexer import Indexer
 from kinodex.indexing.writer import fresh_pictures
 from kinodex.media.types import Chunk, Job
-from kinodex.media.workers.pool import Pool
+from kinodex.media.workers.pool import Answer, Pool
 from kinodex.models.model import Model, towers_of
 
 # Ray reports usage unless told otherwise before its import.
@@ -27,9 +30,17 @@ _FILES_IN_A_WAVE = 8192
 _GROUP_BYTES = 32 * 2**20
 _GROUP_FILES = 128
 _GROUPS_PER_CORE = 8
-_BLOCK_BYTES = 2**20
-_TASKS_PER_GPU = 8
+_ANSWERS_AT_ONCE = 64
+_RECOUNT_SECONDS = 2
 _CONNECT_SECONDS = 5
+
+
+class _Encoded(NamedTuple):
+    path: str
+    number: int
+    """Among the answers about its file."""
+    answer: Answer
+    vectors: Floats
 
 
 def connect(address: str) -> None:
@@ -58,7 +69,7 @@ def run_on_ray(indexer: Indexer, model: Model) -> None:
     while jobs := list(indexer.jobs(_FILES_IN_A_WAVE)):
         sizes = {job.path: indexer.size_of(job) for job in jobs}
         try:
-            _commit_wave(indexer, model, _dataset(jobs, sizes, model))
+            _commit_wave(indexer, model, _groups(jobs, sizes, int(ray.cluster_resources().get("CPU", 1))))
         except ray.exceptions.RayError as error:
             cause = str(getattr(error, "cause", error)).strip().splitlines()[-1]
             raise KinodexError(
@@ -66,51 +77,70 @@ def run_on_ray(indexer: Indexer, model: Model) -> None:
             ) from error
 
 
-def _commit_wave(indexer: Indexer, model: Model, dataset: Any) -> None:
-    next_answer = Counter[str]()
-    for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-        answers = []
-        vectors = [model.bank[:0]]
-        for row in batch["answer"]:
-            path, number, answer, fresh = pickle.loads(bytes.fromhex(row))
-            # A task that is run again sends its first answers again.
-            if number == next_answer[path]:
-                next_answer[path] += 1
-                answers.append((path, answer))
-                vectors.append(fresh)
-        indexer.write(answers, np.concatenate(vectors))
+def _commit_wave(indexer: Indexer, model: Model, groups: list[list[Job]]) -> None:
+    next_number = Counter[str]()
+    with closing(_results(groups, towers_of(model.name), model.card.fingerprint)) as results:
+        for batch in results:
+            answers = []
+            vectors = [model.bank[:0]]
+            for each in batch:
+                # A task that is run again may send its first answers again.
+                if each.number == next_number[each.path]:
+                    next_number[each.path] += 1
+                    answers.append((each.path, each.answer))
+                    vectors.append(each.vectors)
+            indexer.write(answers, np.concatenate(vectors))
 
 
-def _dataset(jobs: list[Job], sizes: dict[str, int], model: Model) -> Any:
-    import ray.data
+def _results(groups: list[list[Job]], name: str, fingerprint: str) -> Generator[list[_Encoded], None, None]:
+    """As they come. Each group goes to whichever slot is free first, so fast nodes take more of them."""
+    import ray
 
-    settings = ray.data.DataContext.get_current()
-    settings.enable_progress_bars = False
-    settings.print_on_execution_start = False
-    settings.target_max_block_size = _BLOCK_BYTES
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
-    offered = ray.cluster_resources()
-    most_files = min(max(len(jobs) // (_GROUPS_PER_CORE * int(offered.get("CPU", 1))), 1), _GROUP_FILES)
+    # Tasks, unlike actors, can move when their node is lost. Their workers are kept, with the model loaded.
+    work = ray.remote(max_calls=0, max_retries=-1)(_work)
+    waiting = deque(groups)
+    running: dict[Any, Slot] = {}
+    slots: list[Slot] = []
+    next_count = 0.0
+    try:
+        while waiting or running:
+            if time.monotonic() > next_count:
+                slots = slots_of(ray.nodes())
+                next_count = time.monotonic() + _RECOUNT_SECONDS
+            taken = set(running.values())
+            for slot in slots:
+                if waiting and slot not in taken:
+                    running[work.options(**slot.task_options()).remote(waiting.popleft(), name, fingerprint)] = slot
+            ray.wait(list(running), timeout=_RECOUNT_SECONDS)
+            ready, _ = ray.wait(list(running), num_returns=min(len(running), _ANSWERS_AT_ONCE), timeout=0)
+            references = []
+            for task in ready:
+                reference = next(task, None)
+                if reference is None:
+                    del running[task]
+                else:
+                    references.append(reference)
+            if references:
+                yield ray.get(references)
+    finally:
+        for task in running:
+            ray.cancel(task)
+
+
+def _groups(jobs: list[Job], sizes: dict[str, int], cores: int) -> list[list[Job]]:
+    most_files = min(max(len(jobs) // (_GROUPS_PER_CORE * max(cores, 1)), 1), _GROUP_FILES)
     groups: list[list[Job]] = []
     # The largest go first, so that no worker is left with one at the end.
     for job in sorted(jobs, key=lambda job: -sizes[job.path]):
         if not groups or len(groups[-1]) == most_files or sum(sizes[each.path] for each in groups[-1]) > _GROUP_BYTES:
             groups.append([])
         groups[-1].append(job)
-    # A GPU outruns one decoder, so several tasks share it. Tasks, unlike actors, can move when their node is lost.
-    on_gpu: dict[str, Any] = {"num_gpus": 1 / _TASKS_PER_GPU, "max_calls": 0} if offered.get("GPU") else {}
-    rows = ray.data.from_items(
-        [{"jobs": pickle.dumps(group).hex()} for group in groups], override_num_blocks=len(groups)
-    )
-    return rows.map_batches(
-        _work, batch_size=None, fn_args=(towers_of(model.name), model.card.fingerprint), num_cpus=1, **on_gpu
-    )
+    return groups
 
 
-def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[str, list[str]]]:
+def _work(jobs: list[Job], name: str, fingerprint: str) -> Iterator[_Encoded]:
     """On a worker. The answers come in a fixed order, which Ray relies on when it runs a task again."""
     model, pool = _tools(name, fingerprint)
-    jobs: list[Job] = [job for row in batch["jobs"] for job in pickle.loads(bytes.fromhex(row))]
     for job in jobs:
         pool.submit(job)
     unfinished = len(jobs)
@@ -123,7 +153,7 @@ def _work(batch: dict[str, Any], name: str, fingerprint: str) -> Iterator[dict[s
                 # The writer needs to know which pictures were fresh, and not what they showed.
                 bare = (s if isinstance(s.pixels, int) else replace(s, pixels=s.pixels[:0]) for s in answer.samples)
                 answer = replace(answer, samples=list(bare))
-            yield {"answer": [pickle.dumps((asked.path, number, answer, vectors)).hex()]}
+            yield _Encoded(path=asked.path, number=number, answer=answer, vectors=vectors)
             if isinstance(answer, Chunk):
                 number += 1
             else:

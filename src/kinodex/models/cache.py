@@ -8,8 +8,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from contextlib import AbstractContextManager, suppress
-from importlib.metadata import version
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ import xxhash
 
 from kinodex import extras
 from kinodex.errors import KinodexError, reason_for
-from kinodex.models import checkpoints, trained
+from kinodex.models import checkpoints, eviction, trained
 from kinodex.models.card import CARD_FILE
 from kinodex.models.dual_encoder import merging_schedule
 from kinodex.models.manifest import MANIFEST_FILE, DamagedFileError, Manifest
@@ -27,7 +26,7 @@ from kinodex.models.openvino import compiled
 from kinodex.models.openvino.cpu import CpuGraph, processor_name
 
 # Raise this when an export made by earlier code would no longer do.
-_RECIPE = 5
+_RECIPE = 6
 _DRAFT_FOLDER = "draft"
 _log = logging.getLogger(__name__)
 
@@ -37,18 +36,11 @@ def cache_folder() -> Path:
 
 
 def prepared_folder(name: str, part: str = "towers") -> Path:
-    """Where the export of a model is, or will be. A change of machine, runtime or local weights moves it."""
-    facts: list[object] = [
-        _RECIPE,
-        name,
-        part,
-        platform.machine(),
-        processor_name(),
-        version("openvino"),
-        # With torch, the export also finds out whether there is a GPU.
-        extras.is_installed("torch") and version("torch"),
-        *merging_schedule.fingerprint_facts(),
-    ]
+    """Where the export of a model is, or will be. A change of processor or local weights moves it.
+
+    The environment has no say: every release of OpenVINO that Kinodex accepts reads the graphs of every other.
+    """
+    facts: list[object] = [_RECIPE, name, part, _machine(), *merging_schedule.fingerprint_facts()]
     if os.path.isabs(name) and os.path.isdir(name):
         files = [*checkpoints.weight_files(Path(name)), *sorted(Path(name).glob("*config.json"))]
         facts += [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
@@ -56,6 +48,10 @@ def prepared_folder(name: str, part: str = "towers") -> Path:
         if config and "base" in config:
             facts.append(prepared_folder(config["base"]).name)
     return cache_folder() / "models" / xxhash.xxh3_64_hexdigest(ascii(facts).encode())
+
+
+def _machine() -> str:
+    return f"{platform.machine()} {processor_name()}"
 
 
 def prepare(name: str, part: str = "towers", import_path: str | None = None) -> Path:
@@ -72,8 +68,10 @@ class PreparedModel:
         self.folder = prepared_folder(name, part)
         self._part = part
         self._import_path = import_path
+        self._origin = eviction.Origin(name=name, part=part, machine=_machine())
         manifest = Manifest.load(self.folder)
         self._manifest = manifest if manifest and manifest.has_sizes(self.folder) else self._mended()
+        self._origin.note_use(self.folder)
         self._fingerprint: str | None = None
         self.card: dict[str, Any] = json.loads(self.read(CARD_FILE))
         self._fingerprint = self.card.get("fingerprint")
@@ -118,26 +116,12 @@ class PreparedModel:
             raise KinodexError(f"The weights of {self.name} changed while it was in use. Run the command again.")
 
     def _mended(self) -> Manifest:
-        is_unchecked = (self.folder / CARD_FILE).exists() and not (self.folder / MANIFEST_FILE).exists()
-        try:
-            return self._export_unless_intact()
-        except KinodexError as error:
-            if not (is_unchecked and self._part == "rescorer"):
-                raise
-            # An earlier version's export of a researcher's own method, whose code is not at hand to make it again.
-            _log.warning("%s Its earlier export is kept.", error)
-            manifest = Manifest.of(self.folder, None)
-            with suppress(OSError):
-                manifest.save(self.folder)
-            return manifest
-
-    def _export_unless_intact(self) -> Manifest:
         checkpoint = checkpoints.fetch(self.name, self._part)
         if trained.read_config(checkpoint) or checkpoints.weight_files(checkpoint)[0].suffix != ".safetensors":
             extras.require("torch", f"prepare the model {self.name}")
         try:
             self.folder.parent.mkdir(parents=True, exist_ok=True)
-            with _lock(self.folder):
+            with eviction.lock_of(self.folder):
                 # Another process may have seen to it meanwhile.
                 manifest = Manifest.load(self.folder)
                 if manifest and all(manifest.is_intact(self.folder, file) for file in manifest.sizes):
@@ -151,8 +135,6 @@ class PreparedModel:
             ) from error
 
     def _announce(self) -> None:
-        if self._part == "towers" and shutil.which("nvidia-smi") and not extras.is_installed("torch"):
-            _log.warning("The NVIDIA GPU will not be used. %s", extras.advice("torch"))
         if (self.folder / MANIFEST_FILE).exists():
             _log.warning("The cached copy of %s is damaged. Preparing it again takes about half a minute.", self.name)
         else:
@@ -162,12 +144,14 @@ class PreparedModel:
         draft = self.folder / _DRAFT_FOLDER
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
+        self._origin.note_use(self.folder)
         try:
             _run_export(self.name, [self._part, str(checkpoint), str(draft)], import_path)
             manifest = Manifest.of(draft, import_path)
             _install(draft, manifest, self.folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+        eviction.remove_outdated(self.folder)
         return manifest
 
 
@@ -184,14 +168,8 @@ def damaged_files(folder: Path) -> list[str]:
 
 def discard(folder: Path) -> None:
     """Remove an export, which is made again when it is next wanted."""
-    with _lock(folder):
+    with eviction.lock_of(folder):
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _lock(folder: Path) -> AbstractContextManager[object]:
-    from filelock import FileLock
-
-    return FileLock(folder.resolve().with_suffix(".lock"))
 
 
 def _run_export(name: str, arguments: list[str], import_path: str | None) -> None:

@@ -48,7 +48,6 @@ class Card:
     fingerprint: str
     """Of the weights, their preprocessing and token merging. Vectors with different fingerprints never mix."""
     checkpoint: str
-    accelerator: str | None
     framing: Framing
     clip_frames: int | None
     """How many frames the picture tower takes together, or None if it takes plain pictures."""

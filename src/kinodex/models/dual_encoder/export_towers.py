@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from kinodex import extras
 from kinodex.files.hashes import full_digest
 from kinodex.models import card, checkpoints, trained
 from kinodex.models.card import Card
@@ -53,7 +52,6 @@ def export(checkpoint: Path, folder: Path) -> None:
     Card(
         fingerprint=fingerprint(checkpoint),
         checkpoint=str(checkpoint),
-        accelerator=_accelerator(),
         framing=layout.framing,
         clip_frames=clip_frames,
         wants_even_frames=bool(tuning and tuning["schedule"]["groups"] and not tuning.get("distilled")),
@@ -79,14 +77,6 @@ def fingerprint(checkpoint: Path) -> str:
     preprocessing = astuple(layout.framing), layout.scale.tolist(), layout.shift.tolist()
     facts.append(ascii(preprocessing).encode())
     return xxhash.xxh3_128_hexdigest(b"".join(facts))
-
-
-def _accelerator() -> str | None:
-    if not extras.is_installed("torch"):
-        return None
-    from kinodex.models.dual_encoder import gpu
-
-    return gpu.accelerator()
 
 
 def _as_clips(pictures: Inputs, frames: int) -> Inputs:

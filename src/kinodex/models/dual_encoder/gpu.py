@@ -1,5 +1,6 @@
 """Running the picture tower on CUDA or MPS with torch, in half precision."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,17 +11,28 @@ from torch.nn.functional import layer_norm, normalize
 
 from kinodex.arrays import Floats, Pixels
 from kinodex.methods.tempme import attend, pool_each_frame, pooling_attention
-from kinodex.models import downloads
+from kinodex.models import devices, downloads
 from kinodex.models.dual_encoder.merging_schedule import tokens_kept
 from kinodex.models.dual_encoder.towers import PictureTower, load_towers
 
 _BATCH = 128
+_log = logging.getLogger(__name__)
 
 
 def accelerator() -> str | None:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else None
+    """A GPU that is there, and takes a little work. It may be too old for this build of torch, or have no room."""
+    if not devices.is_gpu_allowed():
+        return None
+    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+    if device is None:
+        return None
+    try:
+        ones = torch.ones(8, 8, device=device, dtype=torch.float16)
+        (ones @ ones).cpu()
+    except (AssertionError, RuntimeError) as error:
+        _log.warning("The GPU cannot be used (%s), so the CPU is.", devices.cause_of(error))
+        return None
+    return device
 
 
 class GpuTower:
@@ -31,13 +43,27 @@ class GpuTower:
         self._tower = pictures.to(device, torch.float16)
         self._device = device
         self._merged = merged
+        self._batch = max(_BATCH // (self._tower.clip_frames or 1), 1)
+
+    def vectors(self, inputs: Sequence[Sequence[Pixels]]) -> Floats:
+        """Unit vectors [count, ..., width] for pictures or clips, each alone in a list of arguments.
+
+        While the GPU's memory is too full for a batch, batches are halved.
+        """
+        pictures = torch.from_numpy(np.stack([picture for (picture,) in inputs]))
+        while True:
+            try:
+                return self._in_batches(pictures)
+            except RuntimeError as error:
+                halved = min(self._batch, len(pictures)) // 2
+                # MPS has no class of error for this.
+                if halved == 0 or "out of memory" not in str(error):
+                    raise
+                self._batch = halved
 
     @torch.inference_mode()
-    def vectors(self, inputs: Sequence[Sequence[Pixels]]) -> Floats:
-        """Unit vectors [count, ..., width] for pictures or clips, each alone in a list of arguments."""
-        pictures = torch.from_numpy(np.stack([picture for (picture,) in inputs]))
-        batches = pictures.split(max(_BATCH // (self._tower.clip_frames or 1), 1))
-        vectors = torch.cat([self._encode(batch.to(self._device)) for batch in batches])
+    def _in_batches(self, pictures: Tensor) -> Floats:
+        vectors = torch.cat([self._encode(batch.to(self._device)) for batch in pictures.split(self._batch)])
         return normalize(vectors.float(), dim=-1).cpu().numpy()
 
     def _encode(self, pictures: Tensor) -> Tensor:

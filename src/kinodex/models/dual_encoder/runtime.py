@@ -3,24 +3,22 @@
 import io
 import threading
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats, Pixels
+from kinodex.errors import KinodexError
 from kinodex.media.types import Framing
-from kinodex.models import card
+from kinodex.models import card, checkpoints
 from kinodex.models.cache import PreparedModel
 from kinodex.models.card import Card
+from kinodex.models.dual_encoder.picture_runner import PictureRunner, Tower
 from kinodex.models.dual_encoder.tokenizer import TOKENIZER_FILES, Tokenizer
 from kinodex.models.encoder import Encoder, Sentence
 from kinodex.models.openvino.cpu import CpuGraph, unit
-
-if TYPE_CHECKING:
-    from kinodex.models.dual_encoder.gpu import GpuTower
 
 _MANY_TEXTS = 100
 _TEXTS_AT_ONCE = 128
@@ -29,7 +27,7 @@ _MOST_HEADER_BYTES = 4096
 
 class DualEncoder(Encoder):
     def __init__(self, name: str, *, torch_device: str | None = None) -> None:
-        """Pictures run on torch if there is a GPU or a `torch_device` is named. All else runs on OpenVINO."""
+        """Pictures run on torch if a GPU works or a `torch_device` is named. All else runs on OpenVINO."""
         self._prepared = PreparedModel(name)
         self.card = Card.from_fields(self._prepared.card)
         self._torch_device = torch_device
@@ -84,16 +82,10 @@ class DualEncoder(Encoder):
         return sentences
 
     @cached_property
-    def _picture_tower(self) -> "CpuGraph | GpuTower":
-        precision = self.card.picture_precision
-        checkpoint = Path(self.card.checkpoint)
-        if (self._torch_device or self.card.accelerator) and checkpoint.is_dir():
-            from kinodex.models.dual_encoder import gpu
-
-            device = self._torch_device or gpu.accelerator()
-            if device:
-                return gpu.GpuTower(checkpoint, device, merged=precision.merged_tokens)
-        return self._prepared.graph(card.PICTURE_GRAPH, precision.floats)
+    def _picture_tower(self) -> Tower:
+        on_cpu = partial(self._prepared.graph, card.PICTURE_GRAPH, self.card.picture_precision.floats)
+        on_gpu = partial(_gpu_tower, self._prepared.name, self.card)
+        return on_gpu(self._torch_device) if self._torch_device else PictureRunner(on_cpu, on_gpu)
 
     @cached_property
     def _text_tower(self) -> CpuGraph:
@@ -106,6 +98,18 @@ class DualEncoder(Encoder):
     @cached_property
     def _token_table(self) -> "_TokenTable":
         return _TokenTable(self._prepared)
+
+
+def _gpu_tower(name: str, its_card: Card, device: str) -> Tower:
+    from kinodex.models.dual_encoder import export_towers, gpu
+
+    checkpoint = Path(its_card.checkpoint)
+    if not checkpoint.is_dir():
+        # The hub's cache has been moved or emptied since the model was prepared.
+        checkpoint = checkpoints.fetch(name)
+        if export_towers.fingerprint(checkpoint) != its_card.fingerprint:
+            raise KinodexError(f"the hub now has other weights for {name}")
+    return gpu.GpuTower(checkpoint, device, merged=its_card.picture_precision.merged_tokens)
 
 
 def clip_vectors(

@@ -5,6 +5,7 @@ OpenVINO's own cache would run a damaged one without a word. Here each has its c
 
 import mmap
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from uuid import uuid4
 
 import numpy as np
 import xxhash
+
+_KEPT_SECONDS = 30 * 24 * 3600
 
 
 def folder_for(graph: Path) -> Path:
@@ -39,6 +42,7 @@ def keep(model: Any, graph: Path, settings: dict[str, Any]) -> None:
     draft = folder_for(graph) / f"{uuid4().hex}.draft"
     with suppress(OSError):
         draft.parent.mkdir(exist_ok=True)
+        _remove_old(draft.parent)
         try:
             draft.write_bytes(contents)
             draft.replace(draft.with_name(f"{_key(settings)}-{xxhash.xxh3_64_hexdigest(contents)}.blob"))
@@ -67,8 +71,19 @@ def replace_below(folder: Path, draft: Path) -> None:
             file.replace(folder / file.relative_to(draft))
 
 
+def _remove_old(folder: Path) -> None:
+    """Most are those of an earlier OpenVINO. One that is still wanted takes a second or two to compile again."""
+    for file in folder.iterdir():
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                file.unlink()
+
+
 def _key(settings: dict[str, Any]) -> str:
-    return xxhash.xxh3_64_hexdigest(ascii(settings).encode())
+    """Unlike a graph, a compiled one serves only the release that made it."""
+    import openvino
+
+    return xxhash.xxh3_64_hexdigest(ascii((openvino.get_version(), settings)).encode())
 
 
 def _intact_contents(file: Path) -> mmap.mmap | None:
