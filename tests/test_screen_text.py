@@ -74,7 +74,7 @@ def cues(*frames):
 
 def test_a_logo_that_is_missed_or_misread_now_and_then_is_one_cue():
     logo = "KDX NEWS"
-    assert cues(logo, "", "", logo, "KDX NEW5?", logo, "KDXNEWS?", "", logo, logo) == [(0, 20, logo)]
+    assert cues(logo, "", "", logo, "KDX NEW5?", logo, "KDXNEWS?", "KDX", logo, logo) == [(0, 20, logo)]
 
 
 def test_a_line_that_returns_is_a_cue_each_time_and_one_miss_does_not_part_it():

@@ -9,7 +9,7 @@ from kinodex.arrays import Floats, Pixels
 from kinodex.cores import usable_cores
 
 # The detector's work grows with the pixels, and is most of the stage's.
-_DETECTOR_PIXELS = 768 * 416
+_DETECTOR_PIXELS = 640 * 352
 _DETECTOR_STEP = 32
 LINE_HEIGHT = 48
 # Upright text, as in Chinese and Japanese signs, is read on its side.

@@ -1,7 +1,7 @@
 """From the lines that were read in single frames to one cue for each line, for as long as it stays."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from kinodex.media.frames_at import SWEEP_SECONDS
@@ -15,6 +15,7 @@ STANDING_SHARE = 0.7
 _LEAST_SEEN_SHARE = 0.4
 _LEAST_STANDING_SIGHTINGS = 5
 _SAME_PLACE = 0.5
+_IN_ITS_PLACE = 0.15
 _MISREADING = 0.6
 # A line that is missed in one frame has most likely stayed.
 _GAP_SECONDS = SWEEP_SECONDS + 0.1
@@ -57,20 +58,19 @@ def _is_in_one_place(seen: Run) -> bool:
     return 2 * sum(overlap(sighting.box, usual) > _SAME_PLACE for sighting in seen) > len(seen)
 
 
-def _misreadings_of(run: Run, sightings: Sequence[Sighting]) -> list[Sighting]:
-    """What was read in a standing line's place, and less surely, in the frames where it was not."""
+def _misreadings_of(run: Run, sightings: Sequence[Sighting]) -> Iterator[Sighting]:
+    """What was read in a standing line's place while it stood: a part of it, or something like it and less sure."""
     best = max(run, key=lambda sighting: sighting.quality)
     usual_quality = sorted(sighting.quality for sighting in run)[len(run) // 2]
     read_at = {sighting.time_seconds for sighting in run}
-    return [
-        other
-        for other in sightings
-        if other.time_seconds not in read_at
-        and overlap(other.box, best.box) > _SAME_PLACE
-        and other.quality < usual_quality
-        and _digits(other) == _digits(best)
-        and SequenceMatcher(None, _letters(other), _letters(best)).ratio() >= _MISREADING
-    ]
+    for other in sightings:
+        is_meanwhile = run[0].time_seconds < other.time_seconds < run[-1].time_seconds
+        if not is_meanwhile or other.time_seconds in read_at or overlap(other.box, best.box) < _IN_ITS_PLACE:
+            continue
+        is_alike = SequenceMatcher(None, _letters(other), _letters(best)).ratio() >= _MISREADING
+        is_misread = _letters(other) in _letters(best) or (is_alike and other.quality < usual_quality)
+        if is_misread and _digits(other) in ("", _digits(best)):
+            yield other
 
 
 def _digits(sighting: Sighting) -> str:
