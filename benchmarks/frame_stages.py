@@ -34,7 +34,9 @@ def main() -> None:
         footage = line["footage_seconds"]
         report(options=[], footage_seconds=round(footage), seconds=round(plain_seconds, 1), cpu_seconds=round(used, 1))
         for number, options in enumerate(CHOICES):
-            _, seconds, used = timed_index(shutil.copytree(plain, Path(scratch, str(number))), arguments.videos, *options)
+            _, seconds, used = timed_index(
+                shutil.copytree(plain, Path(scratch, str(number))), arguments.videos, *options
+            )
             report(
                 options=options,
                 seconds=round(seconds, 1),

@@ -35,7 +35,9 @@ def shown(frames: Iterator[Image.Image], photograph: Path, rng: random.Random, c
         yield frame
 
 
-def video_of(photographs: list[Path], clips: list[Path], rng: random.Random, truth: list[dict]) -> Iterator[Image.Image]:
+def video_of(
+    photographs: list[Path], clips: list[Path], rng: random.Random, truth: list[dict]
+) -> Iterator[Image.Image]:
     """About every second face comes with a cut."""
     frames = None
     elapsed = 0
