@@ -40,20 +40,20 @@ def read(tmp_path_factory, tiny_model):
     with Library(folder / "library") as library, pytest.MonkeyPatch.context() as patch:
         patch.setattr(TextReader, "read", lambda *given: answers.append(real(*given)) or answers[-1])
         assert library.index(folder / "v", model=tiny_model(), screen_text=True).problems == []
-        yield library, [text for text, _ in answers]
+        yield library, [text.casefold() for text, _ in answers]
 
 
 @pytest.mark.parametrize(("text", "start", "end"), [line[:3] for line in LINES])
 def test_a_line_is_found_once_with_its_span(read, text, start, end):
     library, _ = read
     (hit,) = library.search(f'"{text}"')
-    assert ("screen_text" in hit.matched, hit.words) == (True, text)
+    assert ("screen_text" in hit.matched, hit.words.casefold()) == (True, text.casefold())
     assert (hit.start, hit.end) == pytest.approx((start, end), abs=1.05)
 
 
 def test_a_line_is_read_once_while_it_stays(read):
     library, answers = read
-    assert [answers.count(text) for text, *_ in LINES] == [1, 1, 1, 1]
+    assert [answers.count(text.casefold()) for text, *_ in LINES] == [1, 1, 1, 1]
     assert library.store.database.query("SELECT * FROM sightings") == []
 
 

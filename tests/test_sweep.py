@@ -41,6 +41,13 @@ def test_a_sweep_gives_exact_frames_at_most_two_seconds_apart(tmp_path, name):
     assert list(swept(path, 9.9)) == [seconds for seconds in frames if seconds >= 9.9]
 
 
+def test_every_slide_of_a_screen_recording_is_given_although_frames_come_only_with_changes(tmp_path):
+    times = [0, 10, 10.1, 15, 15.1, 15.2, 30, 30.1, 33]
+    options = {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}
+    path = footage.write(tmp_path / "a.mkv", footage.frames([("china", 0.9)]), options=options, times=times)
+    assert {0, 10.1, 15.2, 30.1} <= set(swept(path))
+
+
 def test_keyframes_serve_where_they_are_near_enough(tmp_path, monkeypatch):
     path = footage.video(tmp_path / "a.mp4", [("china", 9)])
     monkeypatch.setattr("kinodex.media.decoding.decoder.Decoder.frames", None)

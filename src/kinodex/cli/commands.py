@@ -60,12 +60,12 @@ def before_any_command(
     context.obj = GlobalOptions(library, as_json)
 
 
-def run() -> None:
+def run(arguments: list[str] | None = None) -> None:
     notices = logging.getLogger("kinodex")
     notices.setLevel(logging.INFO)
     notices.addHandler(logging.StreamHandler())
     try:
-        app(prog_name="kinodex")
+        app(arguments, prog_name="kinodex")
     except KinodexError as error:
         say(str(error), "red")
         sys.exit(1)

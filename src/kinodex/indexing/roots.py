@@ -19,7 +19,7 @@ def note_roots(store: Store, roots: Sequence[str], typed: Sequence[str], report:
     The `typed` patterns overrule what was named before them, and what a shell's wildcard names along with them.
     """
     # A URL may be a file, which costs a request to find out and does no harm here.
-    folders = [root for root in roots if storage.is_url(root) or os.path.isdir(root)]
+    folders = [root for root in roots if storage.is_url(root) or os.path.isdir(storage.native(root))]
     new = [folder for folder in folders if not store.roots.is_noted(folder)]
     if not (new or typed):
         return list(roots)
@@ -53,13 +53,13 @@ def _overruled(store: Store, roots: Sequence[str], typed: Sequence[str], pattern
 def _is_named_by(root: str, typed: Sequence[str]) -> bool:
     parent = os.path.dirname(root)
     rules = Rules().extended(parent, [pattern_for(each, parent) for each in typed])
-    return bool(rules.verdict(root, is_folder=os.path.isdir(root)))
+    return bool(rules.verdict(root, is_folder=os.path.isdir(storage.native(root))))
 
 
 def _is_shut_out(path: str, folder: str, rules: Rules) -> bool:
     """Whether the rules exclude it, or a folder on the way to it."""
     while len(path) > len(folder):
-        if rules.verdict(path, is_folder=not os.path.isfile(path)):
+        if rules.verdict(path, is_folder=not os.path.isfile(storage.native(path))):
             return True
         path = os.path.dirname(path)
     return False

@@ -8,7 +8,9 @@ from functools import cache
 
 from kinodex.files.records import FileRecord
 from kinodex.indexing import narration, reencode
+from kinodex.indexing.camera import judge_camera
 from kinodex.indexing.indexer import Indexer
+from kinodex.indexing.lines import embed_lines
 from kinodex.indexing.options import IndexOptions
 from kinodex.indexing.pending import Survey, Wanted, files_below, survey_files
 from kinodex.indexing.proxies import pair_proxies, record_proxies
@@ -137,3 +139,5 @@ class IndexRun:
         scheduler = Scheduler(store=store, load_model=load_model, report=self._report, on_progress=self._on_progress)
         scheduler.run(stages, files, remembered_stages(store, files, stages))
         narration.encode_captions(store, store.encoder, load_model)
+        judge_camera(store)
+        embed_lines(store, self._report, self._on_progress)

@@ -26,6 +26,7 @@ SWEEP_SECONDS = 2.01
 """A little over two, which is how far apart many encoders put keyframes at 29.97 frames a second."""
 # The frame that answers may be a few later than the one that was chosen.
 _STEP_INSIDE_GOP_SECONDS = 1.85
+_HELD_SECONDS = 0.15
 # Times are stored and compared in floating point.
 ROUNDING_SECONDS = 1e-3
 # Frames are stored a little out of order, so reading goes on past the last that is wanted.
@@ -77,17 +78,31 @@ class _WantedTimes:
         return count
 
     def _sweep(self, gop: "Gop") -> None:
-        """Keyframes where they are near enough together. The choice rests on packets alone, so it resumes the same."""
+        """The choice rests on packets alone, so it is the same when a run goes on after a stop."""
         from_seconds = self._job.sweep_from_seconds
-        if from_seconds is None or gop.end_seconds - self._swept_seconds <= SWEEP_SECONDS:
+        if from_seconds is None:
             return
+        shown = sorted(gop.seconds)
+        # A screen recording has a frame only when something changes, so a step may be long before the next.
+        chosen = {
+            shown[bisect(shown, step + ROUNDING_SECONDS) - 1] for step in self._steps(gop) if step >= from_seconds
+        }
+        for seconds, next_seconds in pairwise(shown):
+            if next_seconds - seconds > _STEP_INSIDE_GOP_SECONDS and next_seconds > from_seconds:
+                chosen.add(seconds)
+        for seconds in chosen:
+            insort(self.times, max(seconds, 0.0))
+
+    def _steps(self, gop: "Gop") -> list[float]:
+        """Keyframes, where they are near enough together."""
+        if gop.end_seconds - self._swept_seconds <= SWEEP_SECONDS:
+            return []
         start = max(gop.start_seconds, 0.0)
         length = gop.end_seconds - start
         count = 1 if length <= SWEEP_SECONDS else math.ceil(length / _STEP_INSIDE_GOP_SECONDS)
-        for number in range(count):
-            self._swept_seconds = start + length * number / count
-            if self._swept_seconds >= from_seconds:
-                insort(self.times, self._swept_seconds)
+        steps = [start + length * number / count for number in range(count)]
+        self._swept_seconds = steps[-1]
+        return steps
 
 
 def read_frames(job: FrameJob, heartbeat: Callable[[], None] = lambda: None) -> Iterator[Chunk | Ending]:
@@ -125,7 +140,7 @@ def read_frames(job: FrameJob, heartbeat: Callable[[], None] = lambda: None) -> 
                     recorded_at=source.recorded_at,
                     timing=source.timing,
                 )
-                sample = _sample(seconds, _picture(display, frame, job.longest_side))
+                sample = _sample(seconds, shown_picture(display, frame, job.longest_side))
                 yield from repeat(Chunk(info=info, end_seconds=seconds, samples=[sample]), count)
             if not (wanted.times or sweeps):
                 break
@@ -142,10 +157,13 @@ def _decode_sparingly(
     from kinodex.media.decoding.decoder import Decoder
 
     decoder = Decoder(source, threads=threads, untimed=reader.untimed, skip_unreferenced=True)
+    codec = source.stream.codec_context
+    skipping = codec.skip_frame
     follows = False
     for gop, following in pairwise(chain(reader.gops(0), [None])):
         assert gop
         continues = following is not None and not following.stands_alone
+        codec.skip_frame = "DEFAULT" if _holds_a_frame(gop) else skipping
         is_whole = gop.stands_alone and not (continues or follows)
         if is_wanted(gop) and is_whole and wanted.only_keyframe_of(gop):
             keyframe = decoder.keyframe(gop)
@@ -162,7 +180,12 @@ def _decode_sparingly(
         follows = continues
 
 
-def _picture(display: "Display", frame: "VideoFrame", longest_side: int) -> Pixels:
+def _holds_a_frame(gop: "Gop") -> bool:
+    """Whether one stays so long that the next is no stand-in for it."""
+    return bool(np.diff(sorted([*gop.seconds, gop.end_seconds])).max() > _HELD_SECONDS)
+
+
+def shown_picture(display: "Display", frame: "VideoFrame", longest_side: int) -> Pixels:
     from kinodex.media.decoding.display import to_standard_range
 
     scale = min(longest_side / max(display.size), 1)

@@ -38,4 +38,4 @@ class Names(Stage):
     def read(self, piece: TextSource) -> Cues:
         """A name starts at the folder that the user gave, since the ones above it say nothing of the video."""
         below = piece.path.removeprefix(os.path.dirname(self._roots[piece.path]))
-        return [(0, 0, os.path.splitext(below)[0].lstrip(os.sep))]
+        return [(0, 0, os.path.splitext(below)[0].lstrip("/" + os.sep))]

@@ -7,10 +7,9 @@ from difflib import SequenceMatcher
 from kinodex.media.frames_at import SWEEP_SECONDS
 from kinodex.media.types import Cue
 from kinodex.store.sightings import Sighting, overlap
+from kinodex.store.text_tracks import STANDING_SHARE
 from kinodex.text import terms
 
-STANDING_SHARE = 0.7
-"""A line that stays for this much of its video is a logo or the like, which searches rank last."""
 # A faint logo is missed in many frames, but a name that is shown at the start and at the end is no logo.
 _LEAST_SEEN_SHARE = 0.4
 _LEAST_STANDING_SIGHTINGS = 5

@@ -12,6 +12,7 @@ from kinodex.indexing.stages.screen_lines import lines_of
 from kinodex.media.types import Box, Cue
 from kinodex.store import Store
 from kinodex.store.sightings import Sighting, overlap
+from kinodex.store.text_tracks import SCREEN_TEXT
 from kinodex.text import terms
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class _ReadLine(NamedTuple):
 
 
 class ScreenText(SweepingStage):
-    kind = "screen_text"
+    kind = SCREEN_TEXT
     subject = "text on screen"
     activity = "Reading the screen"
     _reader: "TextReader"

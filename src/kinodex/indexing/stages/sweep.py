@@ -59,7 +59,9 @@ class Sweep:
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         edges = [0.0]
         if held:
-            edges = self._cuts.between(held.time_seconds, seconds) or [(held.time_seconds + seconds) / 2]
+            # Frames are further apart than a sweep's only where the earlier one stays on screen.
+            halfway = seconds - min(seconds - held.time_seconds, SWEEP_SECONDS) / 2
+            edges = self._cuts.between(held.time_seconds, seconds) or [halfway]
         end = max(self._duration, seconds)
         self._held = SweptFrame(start_seconds=edges[-1], end_seconds=end, image=image, time_seconds=seconds)
         return [replace(held, end_seconds=edges[0])] if held else []
