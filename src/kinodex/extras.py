@@ -12,7 +12,7 @@ _MODULES = {
     "mcp": ("mcp",),
     "open-clip": ("open_clip", "torch"),
     "parquet": ("pyarrow",),
-    "ray": ("ray", "pyarrow"),
+    "ray": ("ray",),
     "screen-text": ("rapidocr",),
     "speech": ("faster_whisper",),
     "torch": ("torch",),

@@ -12,6 +12,8 @@ from kinodex.export.selection import Cut
 from kinodex.text import printable
 
 _NOT_FOR_PEOPLE = ("explanation", "thumbnail_id", "video_id")
+_WITH_SPACES = ("also_in", "people")
+"""Lists whose items may hold spaces themselves."""
 
 
 def write_table(cuts: Sequence[Cut], file: Path) -> None:
@@ -33,7 +35,7 @@ def _write_csv(rows: Sequence[dict[str, Any]], file: Path) -> None:
         writer = csv.writer(opened)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(_cell(row.get(name), " | " if name == "also_in" else " ") for name in columns)
+            writer.writerow(_cell(row.get(name), " | " if name in _WITH_SPACES else " ") for name in columns)
 
 
 def _fields(cut: Cut) -> dict[str, Any]:

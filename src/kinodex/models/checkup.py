@@ -6,6 +6,7 @@ from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_SPEECH_MODEL, cache, downl
 from kinodex.models.card import CARD_FILE, Card
 from kinodex.models.manifest import MANIFEST_FILE
 from kinodex.models.model import towers_of
+from kinodex.models.sentences import DEFAULT_SENTENCE_MODEL
 
 
 def mend_cache(name: str) -> list[Path]:
@@ -26,7 +27,7 @@ def mend_cache(name: str) -> list[Path]:
             cache.discard(folder)
         damaged += [folder / file for file in files]
     tuning = trained.read_config(towers) or {}
-    for downloaded in (tuning.get("base", towers), DEFAULT_CAPTIONER, DEFAULT_SPEECH_MODEL):
+    for downloaded in (tuning.get("base", towers), DEFAULT_CAPTIONER, DEFAULT_SENTENCE_MODEL, DEFAULT_SPEECH_MODEL):
         checkpoint = downloads.folder_of(downloaded)
         if checkpoint:
             damaged += downloads.mend(checkpoint)

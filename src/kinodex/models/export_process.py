@@ -24,6 +24,9 @@ def export(part: str, checkpoint: str, folder: str) -> None:
 
 if __name__ == "__main__":
     exit_with_parent()
+    if sys.argv[1] == "speech" and any(Path(sys.argv[2]).glob("*.safetensors")):
+        # CTranslate2 would import torch, and their OpenMP runtimes clash.
+        sys.modules["torch"] = None  # type: ignore[assignment]
     try:
         export(*sys.argv[1:])
     except KinodexError as error:

@@ -11,8 +11,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
+from kinodex.isolation import IsolationError
 from kinodex.store.database import PRIVATE_FOLDER
-from kinodex.store.faiss_process import FaissError, FaissProcess
+from kinodex.store.faiss_process import FaissProcess
 from kinodex.store.samples import Ids, SampleRows, Samples
 
 # Below this many vectors exact search is as quick, even counting the time to read them.
@@ -55,7 +56,7 @@ class CompressedIndex:
                 codes.read(file, digest, stored.tell())
         except OSError:
             return None
-        except FaissError as error:
+        except IsolationError as error:
             _log.warning("%s", error)
             return None
         return index

@@ -1,18 +1,13 @@
-"""The process that holds one FAISS index. Requests and answers are pickled, on standard input and output."""
+"""The program that holds one FAISS index for a `FaissProcess`."""
 
-import os
-import pickle
-import queue
-import signal
-import sys
-from typing import Any, BinaryIO
+from typing import Any
 
 import faiss
 import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
-from kinodex.lifeline import exit_with_parent
+from kinodex.isolation import serve
 
 
 class _HeldIndex:
@@ -51,28 +46,5 @@ class _HeldIndex:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(stored.write))
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    # Whatever FAISS prints must not end up among the answers.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
-
-    def listen(pipe: BinaryIO) -> None:
-        while True:
-            requests.put(pickle.load(pipe))
-
-    exit_with_parent(listen)
-    held = _HeldIndex()
-    while True:
-        method, arguments = requests.get()
-        try:
-            answer = getattr(held, method)(*arguments)
-        except (MemoryError, OSError, RuntimeError) as error:
-            answer = error
-        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
-
-
 if __name__ == "__main__":
-    main()
+    serve(_HeldIndex())

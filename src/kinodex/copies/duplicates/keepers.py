@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kinodex.copies.duplicates.members import Member
 from kinodex.copies.duplicates.proofs import Prover
+from kinodex.files import storage
 from kinodex.files.bins import may_be_emptied
 from kinodex.files.records import FileRecord
 
@@ -15,14 +16,14 @@ PREFERRED = "it is in a preferred place"
 class Keepers:
     def __init__(self, prover: Prover, preferred: Sequence[str]) -> None:
         self._prover = prover
-        self._preferred = tuple(os.path.join(place, "") for place in preferred)
+        self._preferred = tuple(storage.join(place, "") for place in preferred)
 
     def is_preferred(self, record: FileRecord) -> bool:
         """Whether it is there by its name, or by the file that a link names."""
         if not self._preferred:
             return False
         return any(
-            os.path.join(path, "").startswith(self._preferred) for path in (record.path, os.path.realpath(record.path))
+            storage.join(path, "").startswith(self._preferred) for path in (record.path, os.path.realpath(record.path))
         )
 
     def is_wanted(self, member: Member) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from kinodex.files import storage
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.store import Store
@@ -58,7 +59,7 @@ def gather_members(
             unchecked[record.path] = record.reason or "it could not be read"
         elif done is None or not done.complete:
             unchecked[record.path] = "its indexing has not finished"
-        elif not is_online and (presence == "present" or os.path.lexists(record.path)):
+        elif not is_online and (presence == "present" or os.path.lexists(storage.native(record.path))):
             # Another card in the same slot looks like this too. Its file must not answer for ours.
             unchecked[record.path] = "it has changed since it was indexed"
         else:
@@ -78,11 +79,11 @@ def gather_members(
 def file_identity(path: str) -> object:
     """The same for every link to one file. The device is left out, since one share may be mounted twice."""
     try:
-        status = os.stat(path)
+        status = storage.status_of(path)
     except OSError:
         return path
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_ino else os.path.realpath(path)
 
 
 def _age(record: FileRecord) -> tuple[bool, int, int]:
-    return os.path.islink(record.path), record.stamp.mtime_ns, len(record.path)
+    return os.path.islink(storage.native(record.path)), record.stamp.mtime_ns, len(record.path)

@@ -1,6 +1,5 @@
 """The close look at a pair of the library's videos, and at the files that advice to delete will rest on."""
 
-import os
 from dataclasses import asdict
 
 from kinodex.copies.duplicates.members import Member
@@ -105,4 +104,4 @@ class Prover:
 
 def _stamp(path: str) -> str:
     """Unlike the time of its last change, a file's ctime cannot be set back."""
-    return repr(storage.stamp(path) if storage.is_url(path) else stamp_of(os.stat(path)))
+    return repr(storage.stamp(path) if storage.is_url(path) else stamp_of(storage.status_of(path)))
