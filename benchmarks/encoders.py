@@ -12,6 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from harness import report, timed
 
+from kinodex.evaluation.even_frames import Sampling
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.text_video import pooled_scores, text_to_video
 from kinodex.evaluation.workspace import Workspace
@@ -51,8 +52,10 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default="encoders.svg")
     args = parser.parse_args()
     data = read_dataset(args.dataset).part("test")
-    with closing(Workspace(data.source, DEFAULT_MODEL, args.out / "workspace", None, lambda *_: None)) as space:
-        clips = [np.load(file) for file in space.even_frames([(data.paths[v], None) for v in data.videos()], 12)]
+    space = Workspace(data.source, DEFAULT_MODEL, folder=args.out / "workspace", on_progress=lambda *_: None)
+    with closing(space):
+        whole = [(data.paths[video], None) for video in data.videos()]
+        clips = [np.load(file) for file in space.even.files(whole, Sampling(12, fills=True), space.model.framing)]
         queries = np.array([sentence.vector for sentence in space.sentences([c.text for c in data.captions])])
     variants = {
         "int8": lambda: untrained("int8"),

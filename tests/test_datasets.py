@@ -1,7 +1,10 @@
+import io
 import json
 import os
 import pickle
+from collections import defaultdict
 
+import numpy as np
 import pytest
 
 from kinodex import KinodexError
@@ -114,6 +117,12 @@ def test_a_bad_line_of_charades_is_named(tmp_path):
         read(tmp_path, {"mine.txt": "A 0 1##a man sits\n\nB 2##a man stands"}, "mine.txt")
 
 
+def npy(names):
+    file = io.BytesIO()
+    np.save(file, names)
+    return file.getvalue()
+
+
 MSRVTT = {"videos": [], "sentences": [{"video_id": f"video{n}", "caption": f"c{n}"} for n in (1, 6600, 7020)]}
 LISTS = {"train_list.txt": "one\n", "test_list.txt": "two\n"}
 
@@ -182,6 +191,64 @@ def test_layouts_of_copies(tmp_path):
     assert ["".join(sorted(task["q"].right)) for task in fivr.tasks.values()] == ["a", "ab", "abc"]
     vcdb = read(tmp_path / "vcdb", {"annotation/x.txt": "a.flv,b.mp4,00:00:00,00:00:09,00:00:00,00:00:09\n"})
     assert vcdb.tasks["vcdb"]["b.mp4"].right == {"a.flv"}
+
+
+@pytest.mark.parametrize("truths", [[{1: "E", 2: "-1", 3: "S", 4: "V"}], {0: {1: "E", 2: "-1", 3: "S", 4: "V"}}])
+def test_cc_web_video_as_dmls_authors_keep_it(tmp_path, truths):
+    pickled = {"index": ["", "1_1_Y", "1_2_Y", "", "1_4_G", "2_1_Y"], "queries": [1], "ground_truth": truths}
+    web = read(tmp_path, {"cc_web_video.pickle": pickle.dumps(pickled, protocol=0), "1/1_4_G.flv": "x"})
+    assert web.gallery == ["1_1_Y", "1_2_Y", "1_4_G", "2_1_Y"]
+    assert list(web.tasks) == ["cc_web", "cc_web_whole_gallery"]
+    assert web.tasks["cc_web"]["1_1_Y"].right == {"1_1_Y", "1_4_G"}
+    assert list(web.paths) == ["1_4_G"]
+
+
+def test_vcdb_says_how_much_of_each_video_is_copied(tmp_path):
+    lines = "a.flv,b.mp4,00:00:00,00:00:09,00:00:10,00:00:19\nb.mp4,a.flv,00:01:00,00:01:05,00:00:06,00:00:11\n"
+    assert read(tmp_path / "text", {"annotation/x.txt": lines}).pairs == [("a.flv", "b.mp4", (11, 14), True)]
+    pickled = {"index": ["a", "b", "c"], "video_pairs": [{"videos": [0, 1], "overlap": [0.9, 0.5]}]}
+    summary = read(tmp_path / "pickle", {"vcdb.pickle": pickle.dumps(pickled)})
+    assert (summary.pairs, summary.gallery) == ([("a", "b", (0.9, 0.5), False)], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "MSRVTT_data.json": MSRVTT,
+                "MSRVTT_JSFUSION_test.csv": "key,vid_key,video_id,sentence\nr,m,video7020,s\n",
+                "MSRVTT_train.7k.csv": "video_id\nvideo6600\n",
+            },
+            [("video7020", "test"), ("video6600", "train")],
+        ),
+        (
+            {
+                "test_data.json": [{"video": name, "description": "c", "times": []} for name in ("a.mov", "b.mov")],
+                "test_list.txt": "b.mov\n",
+            },
+            [("b.mov", "test")],
+        ),
+        (
+            {
+                "val_1.json": {name: {"timestamps": [[1, 2]], "sentences": ["c"]} for name in ("v_a", "v_b")},
+                "val_ids.json": ["v_b"],
+            },
+            [("v_b", "test")],
+        ),
+        ({"raw-captions.pkl": pickle.dumps(defaultdict(list, one=[["a"]]))} | LISTS, [("one", "train")]),
+        (
+            {
+                "annotation/RET/ref_captions.json": {"a.mp4": ["c"], "b.mp4": ["c"], "c.mp4": ["c"]},
+                "public_split/trn_names.npy": npy(["a.mp4"]),
+                "public_split/tst_names.npy": npy(["b.mp4"]),
+            },
+            [("a.mp4", "train"), ("b.mp4", "test")],
+        ),
+    ],
+)
+def test_the_lists_that_the_papers_code_reads_choose_the_videos(tmp_path, files, expected):
+    assert [(caption.video, caption.split) for caption in read(tmp_path, files).captions] == expected
 
 
 def test_a_pickle_runs_nothing_and_an_unknown_layout_is_named(tmp_path):

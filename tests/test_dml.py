@@ -4,11 +4,12 @@ import shutil
 from pathlib import Path
 
 import footage
+import numpy as np
 import pytest
 import torch
 from footage import scene, write
 
-from kinodex import KinodexError, train
+from kinodex import KinodexError, evaluate, train
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone
 from kinodex.training.copy_pairs import read_pairs
@@ -81,6 +82,50 @@ def test_training_from_pairs_is_seeded(clips, tiny_model, tmp_path):
     outcomes = [train("dml", clips / "pairs.csv", out=tmp_path / name, model=tiny_model(), epochs=1) for name in "ab"]
     assert outcomes[0].steps >= 5
     assert (tmp_path / "a" / "model.safetensors").read_bytes() == (tmp_path / "b" / "model.safetensors").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def vcdb(clips, tmp_path_factory):
+    """Each original with its copy, one pair that shares only a second, and six distractors."""
+    folder = tmp_path_factory.mktemp("vcdb")
+    for name in PLACES:
+        footage.save(folder / f"core/{name}.mp4", (clips / f"originals/{name}.mp4").read_bytes())
+        footage.save(folder / f"core/{name}-copy.mp4", (clips / f"copies/{name}.mp4").read_bytes())
+    lines = [f"{name}.mp4,{name}-copy.mp4,00:00:00,00:00:04,00:00:00,00:00:04\n" for name in PLACES]
+    lines.append("china.mp4,text.mp4,00:00:00,00:00:01,00:00:00,00:00:01\n")
+    footage.save(folder / "annotation/all.txt", "".join(lines).encode())
+    for take, name in enumerate(PLACES[:6]):
+        write(folder / f"background/{take}.mp4", scene(name, 20 + take, 1), 15)
+    return folder
+
+
+def test_the_papers_recipe_on_vcdbs_pairs(vcdb, tiny_model, tmp_path, monkeypatch):
+    mined = []
+
+    def mine(videos, pairs, topics, nearest, among):
+        mined.append((pairs, nearest, among))
+        return mine_triplets(videos, pairs, topics, nearest, among)
+
+    mine_triplets = dml.mine_triplets
+    monkeypatch.setattr(dml, "mine_triplets", mine)
+    common = {"model": tiny_model(), "protocol": "paper", "workspace": tmp_path / "space"}
+    done = train("dml", vcdb, out=tmp_path / "m", epochs=1, settings={"nearest": 2}, **common)
+    assert (done.run["learning_rate"], done.run["batch"]) == (1e-6, 1000)
+    ((pairs, _, among),) = mined
+    # Two topics each are held out for validation and testing, and the partial pair made one topic of two.
+    assert len(pairs) in (4, 5)
+    assert among.any() and not among[pairs].any()
+    described = [np.load(file) for file in (tmp_path / "space/descriptors").iterdir()]
+    assert sorted(len(each["frames"]) for each in described) == [1] * 6 + [4] * 18
+
+    monkeypatch.setattr(Backbone, "__call__", None)
+    lines = [evaluate(vcdb, **common | {"model": model})[0] for model in (done.folder, tiny_model())]
+    assert [(line["task"], line["queries"], line["gallery"]) for line in lines] == [("vcdb", 18, 24)] * 2
+
+    monkeypatch.setattr(dml, "mine_triplets", lambda *given: mine(*given[:-1], torch.zeros_like(given[-1])))
+    with pytest.raises(KinodexError, match=r"no triplets.*nearest=5"):
+        train("dml", vcdb, out=tmp_path / "none", **common)
+    assert mined[-1][1] == 0
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,22 @@ import numpy as np
 import pytest
 import tiny_models
 import torch
+import transformers
 
+from kinodex import extras
 from kinodex.media.pictures import model_input
 from kinodex.methods.tempme import Schedule
 from kinodex.models import cache, trained
 from kinodex.models.dual_encoder import gpu
+from kinodex.models.dual_encoder.plain import PlainEncoder
 from kinodex.models.dual_encoder.runtime import DualEncoder
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.encoder import Encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 KINDS = ["siglip", "siglip2", "clip", "tempme"]
+PREPARED = [(kind, runtime) for kind in KINDS for runtime in ("openvino", "torch")]
+PLAIN = [("siglip", "plain torch"), ("tempme", "plain torch"), ("clip", "plain openvino")]
 TEXTS = ["a cat", "a rocket lifts off", "ein roter Bus, nachts!"]
 
 
@@ -37,12 +42,15 @@ def names(tiny_model, tmp_path_factory):
     export.with_suffix(".lock").unlink(missing_ok=True)
 
 
-@pytest.fixture(
-    scope="module", params=[(kind, runtime) for kind in KINDS for runtime in ("openvino", "torch")], ids="-".join
-)
+@pytest.fixture(scope="module", params=PREPARED + PLAIN, ids="-".join)
 def encoder(request, names):
     kind, runtime = request.param
     with pytest.MonkeyPatch.context() as patch:
+        if runtime.startswith("plain"):
+            patch.setattr(extras, "is_installed", lambda _: runtime == "plain torch")
+            encoder = PlainEncoder(names[kind])
+            assert type(encoder._runtime).__name__ == ("TorchRuntime" if "torch" in runtime else "GraphRuntime")
+            return encoder
         device = (gpu.accelerator() or "cpu") if runtime == "torch" else None
         patch.setattr(gpu, "accelerator", lambda: None)
         encoder = DualEncoder(names[kind], torch_device=device)
@@ -106,6 +114,7 @@ def test_threads_get_their_own_answers(encoder, pictures):
     assert said == pytest.approx(encoder.encode_texts(TEXTS), abs=5e-3)
 
 
+@pytest.mark.parametrize("encoder", PREPARED, ids="-".join, indirect=True)
 def test_vectors_are_those_of_the_checkpoint_in_float32(encoder, pictures):
     picture_tower, text_tower = load_towers(Path(encoder.card.checkpoint))
     batch = torch.tensor(np.stack(pictures))
@@ -123,6 +132,26 @@ def test_vectors_are_those_of_the_checkpoint_in_float32(encoder, pictures):
     assert torch.cosine_similarity(torch.tensor(encoder.encode_texts(TEXTS)), said).min() > 0.99
 
 
+@pytest.mark.parametrize("kind", ["siglip", "clip"])
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_the_plain_encoder_is_transformers_own_model(names, kind, has_torch, monkeypatch):
+    monkeypatch.setattr(extras, "is_installed", lambda _: has_torch)
+    encoder = PlainEncoder(names[kind], most_tokens=8)
+    picture = model_input(footage.picture("china"), encoder.framing)
+    pixels = torch.tensor(picture.transpose(2, 0, 1) * encoder.layout.scale + encoder.layout.shift)
+    # Seven letters and the end of the text are eight tokens.
+    ids = transformers.AutoTokenizer.from_pretrained(names[kind])(["a rocket"], padding="max_length", max_length=48)
+    with torch.no_grad():
+        theirs = transformers.AutoModel.from_pretrained(names[kind])(torch.tensor(ids["input_ids"]), pixels[None])
+    assert encoder.encode_pictures([picture]) == pytest.approx(theirs.image_embeds.numpy(), abs=1e-4)
+    (sentence,) = encoder.encode_sentences(["a rocket lifts off"])
+    assert sentence.vector == pytest.approx(theirs.text_embeds[0].numpy(), abs=1e-4)
+    assert len(sentence.tokens) == 8
+    monkeypatch.undo()
+    assert encoder.fingerprint != DualEncoder(names[kind]).fingerprint
+
+
+@pytest.mark.parametrize("encoder", PREPARED, ids="-".join, indirect=True)
 def test_a_fingerprint_tells_towers_apart_and_not_runtimes(encoder, names):
     same = [name for name in names.values() if DualEncoder(name).fingerprint == encoder.fingerprint]
     assert same == [encoder.card.checkpoint]

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import kinodex
-from kinodex.evaluation import metrics
+from kinodex.evaluation import metrics, results
+from kinodex.evaluation.figure_tables import table_lines
 
 CAPTIONS = {
     "chelsea": "a cat",
@@ -43,6 +44,24 @@ def test_ties_count_against_the_model():
     assert metrics.rank_of(np.full(3, np.nan), right[:3]) == 3
 
 
+def test_a_trec_run_keeps_its_scores_and_its_order_through_ties(tmp_path):
+    ranking = results.RankedNames(ranked=list("abcde"), scores=[0.25, 0.25, 0, 0, -0.5], right=["b"])
+    outcome = metrics.ranked_outcome("t", ["q"], ["b"], 5, [2])
+    record = {"model": "m", "dataset": "d"}
+    results.write_results(tmp_path, record, [results.TaskResult(outcome, [ranking])], lambda _: [])
+    run = list(ir_measures.read_trec_run(str(tmp_path / "t.run")))
+    assert [line.score for line in run] == pytest.approx(ranking.scores, abs=1e-6)
+    assert (np.diff(np.float32([line.score for line in run])) < 0).all()
+    qrels = ir_measures.read_trec_qrels(str(tmp_path / "t.qrels"))
+    assert ir_measures.calc_aggregate([ir_measures.RR], qrels, run)[ir_measures.RR] == 0.5
+
+
+def test_names_stay_text_in_a_table():
+    rows = [["Model"], ["a_b|*c* 5% \\x"]]
+    assert table_lines(rows, "markdown")[-1] == r"| a_b\|\*c\* 5% \\x |"
+    assert table_lines(rows, "latex")[4] == r"a\_b\textbar{}*c* 5\% \textbackslash{}x \\"
+
+
 def test_two_annotators_must_agree():
     assert metrics.overlap((0, 10), [(0, 5)]) == 0.5
     assert metrics.overlap((0, 10), [(0, 10), (0, 5), (20, 25)]) == 0.5
@@ -76,6 +95,7 @@ def test_eval_agrees_with_search_and_ir_measures_and_reports_what_is_missing(
     assert not (tmp_path / "untouched").exists()
     with kinodex.Library(tmp_path / "library") as library:
         library.index(table.parent)
+        cat = library.search("a cat", by="video")[0]
         found = [
             library.search(text, by="video")[0].path.endswith(f"{n}.mp4") for n, text in enumerate(CAPTIONS.values())
         ]
@@ -85,6 +105,8 @@ def test_eval_agrees_with_search_and_ir_measures_and_reports_what_is_missing(
         wanted = [ir_measures.Success @ depth for depth in (1, 5, 10)]
         theirs = ir_measures.calc_aggregate(wanted, ir_measures.read_trec_qrels(qrels), ir_measures.read_trec_run(run))
         assert [round(100 * theirs[measure], 2) for measure in wanted] == [line["R@1"], line["R@5"], line["R@10"]]
+    first = next(iter(ir_measures.read_trec_run(str(tmp_path / "run/text_to_video.run"))))
+    assert first.score == pytest.approx(cat.score, abs=1e-3)
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;b&gt;an astronaut" in page and "data:image/jpeg" in page
 

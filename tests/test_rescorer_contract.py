@@ -13,7 +13,7 @@ from kinodex.methods.rescorer import Pairs, rescorer_class
 from kinodex.models import cache, trained
 from kinodex.models.encoder import Sentence
 from kinodex.models.openvino.cpu import unit
-from kinodex.models.rescorers.rescoring import ExportedRescorer, Window, query_arrays, vocabulary_of, window_arrays
+from kinodex.models.rescorers.rescoring import ExportedRescorer, QueryReader, Window, window_arrays
 
 GUIDE = Path(__file__).parents[1] / "docs/guides/researchers.md"
 WIDTH = 16
@@ -43,7 +43,7 @@ class Case:
         self.windows = [Window(*unit(rng.normal(size=(2, length, WIDTH)))) for length in (4, 1, 9)]
 
     def queries(self, sentences):
-        return stacked(query_arrays(sentence, vocabulary_of(self.config)) for sentence in sentences)
+        return stacked(QueryReader(self.config)(sentences))
 
     def frames(self, windows, size=None):
         return stacked(window_arrays(window, size or self.network.window) for window in windows)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import synthetic
+import tiny_models
 import torch
 
 import kinodex
@@ -23,6 +24,11 @@ needs_parser = pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="HANet
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
     return synthetic.make(synthetic.roles, tmp_path_factory.mktemp("roles"), 144)
+
+
+@pytest.fixture
+def quick_exports(own_cache, monkeypatch):
+    tiny_models.export_in_this_process(monkeypatch)
 
 
 def test_the_nucleus_drops_the_item_that_crosses_its_share():
@@ -128,9 +134,11 @@ sys.meta_path.insert(0, BrokenTorch())
 
 
 @needs_parser
-def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path, own_cache):
-    options = {"epochs": 12, "batch": 12, "learning_rate": 1e-3, "settings": {"hidden": 128}}
-    done = kinodex.train("hanet", clips, out=tmp_path / "model", **options)
+def test_hanet_learns_who_does_what_and_serves_it_without_torch(tmp_path, quick_exports):
+    clips = synthetic.make(synthetic.roles, tmp_path / "clips", 288)
+    base = tiny_models.save("siglip", tmp_path / "base", sees_places=True)
+    options = {"epochs": 20, "batch": 16, "learning_rate": 2e-3, "settings": {"hidden": 128}}
+    done = kinodex.train("hanet", clips, out=tmp_path / "model", model=base, **options)
     assert synthetic.accuracy(clips, done.folder, tmp_path / "library") > 90
     script = WITHOUT_TORCH + (
         "import sys, kinodex\n"
@@ -145,7 +153,8 @@ def test_hanet_learns_who_does_what_and_serves_it_without_torch(clips, tmp_path,
 
 
 @needs_parser
-def test_hanet_on_precomputed_features_and_glove(tmp_path):
+@pytest.mark.parametrize("protocol", ["search", "paper"])
+def test_hanet_on_precomputed_features_and_glove(tmp_path, protocol):
     rng, things = np.random.default_rng(0), ["dog", "cat", "horse", "bird"]
     looks, rows, features = rng.normal(size=(4, 40)), [], {}
     for number in range(60):
@@ -155,15 +164,17 @@ def test_hanet_on_precomputed_features_and_glove(tmp_path):
     (tmp_path / "captions.csv").write_text("video,caption\n" + "".join(rows))
     (tmp_path / "glove.txt").write_text("".join(f"{w} {' '.join(map(str, rng.normal(size=6)))}\n" for w in things))
     settings = {"features": tmp_path / "features.npz", "glove": tmp_path / "glove.txt", "hidden": 32}
-    done = kinodex.train(
-        "hanet", tmp_path / "captions.csv", out=tmp_path / "model", epochs=8, learning_rate=3e-3, settings=settings
-    )
+    options = {"epochs": 8, "batch": 8, "learning_rate": 3e-3, "settings": settings, "protocol": protocol}
+    done = kinodex.train("hanet", tmp_path / "captions.csv", out=tmp_path / "model", **options)
     assert next(line["R@1"] for line in done.figures if line["task"] == "video_to_text") > 90
+    if protocol == "paper":
+        again = kinodex.evaluate(tmp_path, model=done.folder, protocol="paper", split="test", out=tmp_path / "run")
+        assert [line["MnR"] for line in again] == [line["MnR"] for line in done.figures]
     with pytest.raises(kinodex.KinodexError, match="precomputed features"):
         kinodex.Library(tmp_path / "library").index([], model=done.folder)
 
 
-def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clips, tiny_model, tmp_path, own_cache):
+def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clips, tiny_model, tmp_path, quick_exports):
     rows = synthetic.read_lines(clips / "captions.jsonl")
     narration = tmp_path / "narration.json"
     narration.write_text(json.dumps([{"video_file": row["video"], "caption_1": row["caption"]} for row in rows]))

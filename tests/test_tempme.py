@@ -82,7 +82,9 @@ def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, o
     assert synthetic.accuracy(clips, done.folder, tmp_path / "tuned") > 90
 
 
-def test_distilling_on_a_folder_brings_the_merged_encoder_nearer(checkpoint, tmp_path, own_cache):
+@pytest.mark.filterwarnings("ignore")
+def test_distilling_on_a_folder_brings_the_merged_encoder_nearer(checkpoint, tmp_path, own_cache, monkeypatch):
+    tiny_models.export_in_this_process(monkeypatch)
     clips = synthetic.make(synthetic.roles, tmp_path / "clips", 20)
     (clips / "captions.jsonl").unlink()
     settings = {"cross_keep": 0.5, "intra_keep": 0.6}

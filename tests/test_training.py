@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import synthetic
+import tiny_models
 import torch
 from safetensors.torch import load_file
 
@@ -22,10 +23,16 @@ def clips(tmp_path_factory):
     return synthetic.make(synthetic.roles, tmp_path_factory.mktemp("roles"), 72)
 
 
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    return tmp_path_factory.mktemp("workspace")
+
+
 @pytest.fixture
-def train(clips, tiny_model, tmp_path, own_cache):
+def train(clips, tiny_model, workspace, tmp_path, own_cache):
     def run(name, method="narvid", settings=SMALL, **options):
-        return kinodex.train(method, clips, out=tmp_path / name, model=tiny_model(), settings=settings, **options)
+        places = {"out": tmp_path / name, "model": tiny_model(), "workspace": workspace}
+        return kinodex.train(method, clips, settings=settings, **places, **options)
 
     return run
 
@@ -112,7 +119,20 @@ def test_the_method_in_the_docs_trains_and_serves(train, clips, tmp_path, monkey
     assert any(hit["explanation"]["rescored_by"] > 0 for hit in hits)
 
 
-def test_eval_leaves_out_what_a_model_was_trained_on(tiny_model, tmp_path, own_cache):
+def test_validation_is_scored_with_weights_that_were_fitted_on_other_videos(train, monkeypatch):
+    from kinodex.training.rescorers import RescorerRecipe
+
+    def noise(recipe, split):
+        part = recipe.parts[split]
+        return torch.randn(len(part.captions), len(part.clips), 200, generator=torch.Generator().manual_seed(0))
+
+    # So many views can be weighted to put every caption that they are fitted on first, for a sum of 300.
+    monkeypatch.setattr(RescorerRecipe, "views", noise)
+    assert train("noise", epochs=1).validation < 200
+
+
+def test_eval_leaves_out_what_a_model_was_trained_on(tiny_model, tmp_path, own_cache, monkeypatch):
+    tiny_models.export_in_this_process(monkeypatch)
     clips = synthetic.make(synthetic.roles, tmp_path / "clips", 24)
     rows = synthetic.read_lines(clips / "captions.jsonl")
     (clips / "captions.jsonl").write_text("".join(json.dumps(row | {"split": ""}) + "\n" for row in rows))

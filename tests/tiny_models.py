@@ -11,7 +11,7 @@ LAYERS = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1, "
 CONFIGS = {"clip": transformers.CLIPConfig, "siglip": transformers.SiglipConfig, "siglip2": transformers.Siglip2Config}
 
 
-def save(kind, folder, layers=1, *, sees_places=False):
+def save(kind, folder, layers=1, *, sees_places=False, text_shape=None):
     """With `sees_places`, where a patch lies counts as much as what it shows."""
     import torch
 
@@ -23,6 +23,7 @@ def save(kind, folder, layers=1, *, sees_places=False):
     transformers.PreTrainedTokenizerFast(tokenizer_object=letters, pad_token="<pad>").save_pretrained(folder)
     text = {"vocab_size": len(tokens), "max_position_embeddings": 48, "eos_token_id": end, "bos_token_id": 1}
     vision = {"patch_size": 16} | ({"num_patches": 16} if kind == "siglip2" else {"image_size": 64})
+    text |= text_shape or {}
     extra = {"projection_dim": 32} if kind == "clip" else {}
     torch.manual_seed(0)
     config = CONFIGS[kind](

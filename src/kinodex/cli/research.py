@@ -19,6 +19,10 @@ def _folder(description: str) -> typer.models.OptionInfo:
 
 VideosOption = Annotated[str | None, _folder("Where the videos are, if not beside the annotations.")]
 WorkspaceOption = Annotated[str | None, _folder("Where to keep the index and features, if not in the cache.")]
+ProtocolOption = Annotated[
+    Literal["search", "paper"],
+    typer.Option(metavar="NAME", help="search does as `kinodex search` does; paper follows the method's paper."),
+]
 
 
 def evaluate(
@@ -38,25 +42,32 @@ def evaluate(
     all_captions: Annotated[
         bool, typer.Option("--all-captions", help="Search for every caption, not only each video's official one.")
     ] = False,
-    protocol: Annotated[
-        Literal["search", "paper"],
-        typer.Option(metavar="NAME", help="search ranks as `kinodex search` does; paper takes evenly spaced frames."),
-    ] = "search",
+    protocol: ProtocolOption = "search",
     frames: Annotated[
         int | None,
         typer.Option(min=1, max=512, metavar="N", help="Frames of each video for --protocol paper; 12 for most sets."),
     ] = None,
     pooling: Annotated[
-        Literal["mean", "weighted"],
-        typer.Option(metavar="NAME", help="How --protocol paper joins frames: mean, or weighted by the query."),
+        Literal["mean", "weighted", "search"],
+        typer.Option(metavar="NAME", help="How --protocol paper joins frames: mean, weighted by the query, or search."),
     ] = "mean",
+    fusion: Annotated[
+        Literal["early", "late"],
+        typer.Option(metavar="NAME", help="When --protocol paper joins a DML model's frames: early or late."),
+    ] = "early",
     effort: Annotated[
         EffortName | None, typer.Option(metavar="NAME", help=f"As for `index`: {', '.join(EFFORTS)}.")
     ] = None,
     speech: Annotated[bool, typer.Option("--speech", help="Search what is said, too.")] = False,
     narration: Annotated[str | None, typer.Option(metavar="FILE", help="Frame captions in NarVid's format.")] = None,
     out: Annotated[str | None, _folder("Write TREC files, and a page of the worst failures.")] = None,
-    against: Annotated[str | None, _folder("Another run's --out, to test the difference from.")] = None,
+    against: Annotated[
+        list[str] | None, _folder("Another run's --out, to test the difference from. Repeat it for a table.")
+    ] = None,
+    form: Annotated[
+        Literal["text", "markdown", "latex"] | None,
+        typer.Option("--format", metavar="NAME", help="Print one table of all the runs: text, markdown or latex."),
+    ] = None,
     workspace: WorkspaceOption = None,
     library: LibraryOption = None,
     as_json: JsonOption = False,
@@ -68,6 +79,8 @@ def evaluate(
     from kinodex.evaluation.evaluate import evaluate
 
     as_json = wants_json(context, as_json)
+    if as_json and form:
+        raise KinodexError("--format and --json each say how to print. Give one.")
     with progress_bar() as advance:
         lines = evaluate(
             dataset,
@@ -78,6 +91,7 @@ def evaluate(
             protocol=protocol,
             frames=frames,
             pooling=pooling,
+            fusion=fusion,
             effort=effort,
             speech=speech,
             narration=narration,
@@ -88,6 +102,8 @@ def evaluate(
         )
     if as_json:
         print_json(lines)
+    elif form or len(against or []) > 1:
+        _show_table(lines, out or "this run", form or "text")
     else:
         _show_figures(lines)
     if out:
@@ -105,6 +121,7 @@ def train(
     out: Annotated[str | None, _folder("Where to write the model. The default is METHOD-model.")] = None,
     videos: VideosOption = None,
     model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="The checkpoint to start from.")] = None,
+    protocol: ProtocolOption = "search",
     epochs: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Passes over the data. The default is the paper's.")
     ] = None,
@@ -140,6 +157,7 @@ def train(
             out=out,
             videos=videos,
             model=model,
+            protocol=protocol,
             epochs=epochs,
             batch=batch,
             learning_rate=learning_rate,
@@ -165,7 +183,20 @@ def _name_and_value(setting: str) -> tuple[str, str]:
     return name.strip().replace("-", "_"), value
 
 
+def _show_table(lines: Sequence[Mapping[str, Any]], name: str, form: Literal["text", "markdown", "latex"]) -> None:
+    from kinodex.evaluation.figure_tables import figure_table
+
+    rows = []
+    for line in lines:
+        rows += line.get("others", [])
+        rows.append({key: value for key, value in line.items() if key != "against"} | {"model": name})
+    for row in figure_table(rows, form, f"Lead of {name}, with its 95% interval"):
+        show(row)
+
+
 def _show_figures(lines: Sequence[Mapping[str, Any]]) -> None:
+    from kinodex.evaluation.figure_tables import change_text
+
     # Training gives a line for each model, and those of one task belong together.
     for line in sorted(lines, key=lambda line: line["task"] if "model" in line else ""):
         title = f"{line['task']} {line.get('model', '')}".strip()
@@ -177,12 +208,5 @@ def _show_figures(lines: Sequence[Mapping[str, Any]]) -> None:
             if isinstance(value, float):
                 interval = line["intervals"].get(name)
                 spread = "({:.1f} to {:.1f})".format(*interval) if interval else ""
-                change = _change(line.get("against", {}).get(name))
+                change = change_text(line["against"][name]) if name in line.get("against", {}) else ""
                 show(f"  {name:11}", (f"{value:6.1f}", "cyan"), (f"{spread:18}", "dim"), change)
-
-
-def _change(paired: Mapping[str, Any] | None) -> str:
-    if paired is None:
-        return ""
-    low, high = paired["interval"]
-    return f"{paired['difference']:+.1f} ({low:+.1f} to {high:+.1f}, p {paired['p']:.3f})"

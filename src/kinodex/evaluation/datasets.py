@@ -4,16 +4,20 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import xxhash
 
 from kinodex.errors import KinodexError
+from kinodex.files.hashes import sampled_digest
 from kinodex.files.scan import videos_below
 
 Split = Literal["train", "validation", "test"]
 Span = tuple[float, float]
+Clip = tuple[str, Span | None]
+"""A file, or a span of it."""
 _TEST_SHARE = 0.25
 _MOST_TEST = 1000
 _VALIDATION_SHARE = 0.15
@@ -43,6 +47,7 @@ class Captioned:
     within_videos: bool = False
     """Whether each caption is looked for inside its own video, and says too little to find that video by."""
     paper_frames: int = 12
+    paper_tokens: int = 32
     paper_span: Span | None = None
 
     def videos(self) -> list[str]:
@@ -63,6 +68,12 @@ class Captioned:
             named["validation"] = _some(named["train"], _VALIDATION_SHARE / (1 - _TEST_SHARE), _MOST_VALIDATION)
             named["train"] -= named["validation"]
         return self.only(named[split])
+
+    def makes_up(self, split: Split) -> bool:
+        """Whether `part` has to choose that split's videos itself."""
+        given = {caption.split for caption in self.captions}
+        needed = {"train", "validation"} if split == "train" else {split}
+        return not needed <= given
 
     def whole_video_captions(self, *, every: bool = True) -> list[VideoCaption]:
         """The queries for whole videos: paragraphs, or the official captions where there are some, or all."""
@@ -85,6 +96,14 @@ class Relevance:
     """The only videos that are ranked. None stands for the whole gallery."""
 
 
+class CopiedPair(NamedTuple):
+    video: str
+    copy: str
+    copied: tuple[float, float] = (1.0, 1.0)
+    """How much of each is in the other: a share of its length, or else seconds."""
+    in_seconds: bool = False
+
+
 @dataclass(frozen=True)
 class CopyBenchmark:
     layout: str
@@ -93,6 +112,10 @@ class CopyBenchmark:
     tasks: dict[str, dict[str, Relevance]]
     """By task, and then by query."""
     paths: dict[str, str] = field(default_factory=dict)
+    pairs: list[CopiedPair] = field(default_factory=list)
+    """To train on, where the set says how much of each video is copied."""
+    false_distractors: set[str] = field(default_factory=set)
+    """They share footage with annotated videos, though no pair says so."""
 
     def videos(self) -> list[str]:
         return list(dict.fromkeys([*(query for queries in self.tasks.values() for query in queries), *self.gallery]))
@@ -117,6 +140,17 @@ def find_videos(names: Iterable[str], folder: Path) -> dict[str, str]:
             raise KinodexError(f"Both {found[0]} and {found[1]} could be {name}. Give --videos the folder with one.")
         paths[name] = found[0]
     return paths
+
+
+def digest_of(path: str) -> bytes:
+    """`sampled_digest`, read once for as long as the file stays as it is."""
+    status = os.stat(path)
+    return _digest(path, status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _digest(path: str, _size: int, _changed: int) -> bytes:
+    return sampled_digest(path)
 
 
 def _some(videos: Collection[str], share: float, most: int) -> set[str]:

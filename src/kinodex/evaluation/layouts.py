@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation import public_sets
+from kinodex.evaluation import copy_benchmarks, public_sets
+from kinodex.evaluation.annotation_files import read_json, read_pickle
 from kinodex.evaluation.datasets import Captioned, CopyBenchmark, find_videos
 from kinodex.evaluation.own_table import read_own
 from kinodex.files.scan import videos_below
@@ -27,6 +28,9 @@ _MAIN_FILES = (
     "val_1.json",
     "LSMDC16_challenge_1000_publictect.csv",
     "cc_web_video.pickle",
+    "vcdb.pickle",
+    public_sets.HANET_CAPTIONS,
+    f"annotation/RET/{public_sets.HANET_CAPTIONS}",
     "annotation.json",
     "annotation",
     "captions.jsonl",
@@ -40,7 +44,7 @@ _BY_KEY: dict[str, Reader] = {
     "enCap": public_sets.vatex,
     "times": public_sets.didemo,
     "caption": public_sets.msvd,
-    **dict.fromkeys(("ND", "DS", "CS", "IS"), public_sets.fivr),
+    **dict.fromkeys(("ND", "DS", "CS", "IS"), copy_benchmarks.fivr),
 }
 
 
@@ -52,6 +56,11 @@ def main_file(dataset: PathLike) -> Path | None:
     if not path.is_dir():
         return path
     return next((file for name in _MAIN_FILES for file in sorted(path.glob(name))), None)
+
+
+def is_copy_benchmark(dataset: PathLike) -> bool:
+    file = main_file(dataset)
+    return file is not None and (file.is_dir() or file.suffix == ".pickle" or file.name == "annotation.json")
 
 
 def read_dataset(dataset: PathLike, videos: PathLike | None = None) -> Captioned | CopyBenchmark:
@@ -67,7 +76,7 @@ def read_dataset(dataset: PathLike, videos: PathLike | None = None) -> Captioned
         return read_own(file, folder)
     try:
         found = reader(file)
-    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+    except (OSError, KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise KinodexError(f"{file} or a file beside it departs from its layout: {error!r}.") from error
     folder = folder or file.parent
     paths = find_videos(found.videos(), folder)
@@ -83,10 +92,11 @@ def _reader_for(file: Path) -> Reader | None:
     """None for a table of the user's own."""
     suffix = file.suffix.lower()
     if file.is_dir():
-        return public_sets.vcdb
+        return copy_benchmarks.vcdb
     if suffix in (".pkl", ".pickle"):
-        data = public_sets.read_pickle(file)
-        return public_sets.cc_web_video if isinstance(data, dict) and "ground_truth" in data else public_sets.msvd
+        return _reader_for_pickle(file)
+    if file.name == public_sets.HANET_CAPTIONS:
+        return public_sets.hanet_captions
     if file.name.startswith("LSMDC"):
         return public_sets.lsmdc
     text = read_text(file).lstrip()
@@ -99,9 +109,17 @@ def _reader_for(file: Path) -> Reader | None:
     return _reader_for_json(file)
 
 
+def _reader_for_pickle(file: Path) -> Reader:
+    data = read_pickle(file)
+    keys = data.keys() if isinstance(data, dict) else ()
+    if "ground_truth" in keys:
+        return copy_benchmarks.cc_web_video
+    return copy_benchmarks.vcdb_pickle if "video_pairs" in keys else public_sets.msvd
+
+
 def _reader_for_json(file: Path) -> Reader:
     """By the keys of its first entry."""
-    data = public_sets.read_json(file)
+    data = read_json(file)
     if isinstance(data, dict) and "sentences" in data:
         return public_sets.msrvtt_full
     entries = list(data.values()) if isinstance(data, dict) else data

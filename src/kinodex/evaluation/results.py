@@ -12,17 +12,22 @@ import numpy as np
 
 from kinodex.errors import KinodexError
 from kinodex.evaluation.metrics import Outcome
+from kinodex.evaluation.records import RunRecord
 from kinodex.pages import render_page
 from kinodex.text import read_text
 
 OUTCOMES_FILE = "outcomes.json"
+RECORD_FILE = "record.json"
 DEPTH = 100
 _FAILURES = 24
+# Nearer to zero, the gaps between floats are too small to write sensibly.
+_LEAST_SPACED = np.float32(0.01)
 _GOOD_OVERLAP_PERCENT = 70
 
 
 class RankedNames(NamedTuple):
     ranked: list[str]
+    scores: list[float]
     right: list[str]
 
 
@@ -58,9 +63,10 @@ def read_outcomes(folder: Path) -> dict[str, Outcome]:
 
 
 def write_results(
-    out: Path, title: str, results: Sequence[TaskResult], frames_of: Callable[[str], list[bytes]]
+    out: Path, record: RunRecord, results: Sequence[TaskResult], frames_of: Callable[[str], list[bytes]]
 ) -> None:
     (out / OUTCOMES_FILE).write_text(json.dumps([asdict(result.outcome) for result in results]))
+    (out / RECORD_FILE).write_text(json.dumps(record, indent=1))
     for result in results:
         if result.rankings:
             _write_trec_files(out, result)
@@ -69,7 +75,8 @@ def write_results(
         for query, verdict, videos in _worst_failures(results[0])
     ]
     figures = [result.outcome.figures() for result in results]
-    page = render_page("kinodex.evaluation", title=title, figures=figures, failures=failures)
+    title = f"{Path(record['model']).name} on {Path(record['dataset']).name}"
+    page = render_page("kinodex.evaluation", title=title, record=record, figures=figures, failures=failures)
     (out / "report.html").write_text(page, encoding="utf-8")
 
 
@@ -77,10 +84,19 @@ def _write_trec_files(out: Path, result: TaskResult) -> None:
     task = result.outcome.task
     with (out / f"{task}.run").open("w") as run, (out / f"{task}.qrels").open("w") as qrels:
         for number, ranking in enumerate(result.rankings):
-            # The score is the place counted from the end, since TREC's tools would break our ties by name.
-            for rank, name in enumerate(ranking.ranked, 1):
-                run.write(f"q{number} Q0 {_id(name)} {rank} {len(ranking.ranked) + 1 - rank} kinodex\n")
+            for rank, (name, score) in enumerate(zip(ranking.ranked, _falling(ranking.scores), strict=True), 1):
+                run.write(f"q{number} Q0 {_id(name)} {rank} {score!s} {_id(out.name)}\n")
             qrels.writelines(f"q{number} 0 {_id(name)} 1\n" for name in ranking.right)
+
+
+def _falling(scores: Sequence[float]) -> list[np.float32]:
+    """TREC's tools read float32 and break ties by name. So of equal scores, each later one is the least bit lower."""
+    falling: list[np.float32] = []
+    ceiling = np.float32(np.inf)
+    for score in np.array(scores, np.float32):
+        falling.append(np.fmin(score, ceiling))
+        ceiling = falling[-1] - np.spacing(max(abs(falling[-1]), _LEAST_SPACED))
+    return falling
 
 
 def _worst_failures(result: TaskResult) -> list[_Failure]:

@@ -18,7 +18,6 @@ from kinodex.search.whole import rank_sentences, score_video
 from kinodex.search.words import unquoted
 
 Pooling = Literal["mean", "weighted"]
-_ABOVE_THE_REST = 4.0
 # Less than the last digit of a hit's score.
 _TIE_BREAK = 1e-6
 
@@ -54,7 +53,7 @@ def by_search(
 def _as_search_ranks(
     workspace: Workspace, data: Captioned, texts: Sequence[str], video_ids: Mapping[str, int], untrained: Floats
 ) -> Iterator[Numbers]:
-    """Each row of `untrained` [texts, videos], with the videos that a search finds raised above the rest."""
+    """Each row of `untrained` [texts, videos], with search's own scores for its hits, and the rest kept below them."""
     ids = np.array(list(video_ids.values()))
     searches = workspace.search(texts, [data.paths[video] for video in video_ids], by="video")
     for text, hits, row in zip(texts, searches, untrained, strict=True):
@@ -62,10 +61,15 @@ def _as_search_ranks(
         # With quoted words, what is not a hit is not found at all.
         is_exhausted = unquoted(text) != text and len(hits) < max(DEPTHS)
         scores = np.zeros_like(own) if is_exhausted else own.copy()
+        is_hit = np.zeros(len(own), bool)
         for hit in reversed(hits):
             # The files that are folded into one hit share its place, and their own scores order them.
             found = np.isin(ids, list(workspace.videos_in(hit)))
-            scores[found] = _ABOVE_THE_REST + hit.score + _TIE_BREAK * own[found]
+            scores[found] = hit.score + _TIE_BREAK * own[found]
+            is_hit |= found
+        if is_hit.any() and not is_hit.all():
+            excess = scores[~is_hit].max() - scores[is_hit].min() + _TIE_BREAK
+            scores[~is_hit] -= max(excess, 0)
         yield scores
 
 
@@ -114,7 +118,7 @@ def _ranked(rows: Iterable[Numbers], rights: Iterable[Flags], names: list[str]) 
     for scores, right in zip(rows, rights, strict=True):
         ranks.append(metrics.rank_of(scores, right))
         best = metrics.order_of(scores, right)[:DEPTH].tolist()
-        rankings.append(
-            RankedNames(ranked=[names[at] for at in best], right=[names[at] for at in np.flatnonzero(right)])
-        )
+        ranked = [names[at] for at in best]
+        wanted = [names[at] for at in np.flatnonzero(right)]
+        rankings.append(RankedNames(ranked=ranked, scores=scores[best].tolist(), right=wanted))
     return ranks, rankings

@@ -1,9 +1,10 @@
 """Video to video: mean and micro average precision on the copy benchmarks."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from math import ceil
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -13,9 +14,11 @@ from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
 from kinodex.evaluation import metrics
 from kinodex.evaluation.datasets import CopyBenchmark, Relevance
+from kinodex.evaluation.even_frames import read_descriptors
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.results import RankedNames, TaskResult
 from kinodex.evaluation.workspace import Workspace
+from kinodex.models import trained
 from kinodex.models.openvino.cpu import unit
 
 _DEPTH = 1000
@@ -29,9 +32,7 @@ def by_copies(
 ) -> list[TaskResult]:
     """What `copies` finds comes first, and the rest by their mean vectors. A DML `descriptor` ranks alone."""
     assert workspace.library
-    gallery = [video for video in dict.fromkeys(data.gallery) if video in passes]
-    asked = dict.fromkeys(query for task in data.tasks.values() for query in task)
-    queries = [query for query in asked if query in passes]
+    gallery, queries = _present(data, passes)
     pass_ids = np.array([passes[video] for video in gallery])
     video_ids = np.array([workspace.store.videos.video_of(passes[video]) for video in gallery])
     summaries = _summaries(workspace, sorted(set(passes.values())), descriptor)
@@ -45,6 +46,46 @@ def by_copies(
             row[video_ids == workspace.library.video(copy.path).id] = _VERIFIED + copy.score
         row[pass_ids == passes[query]] = _ITSELF
         scores[query] = row
+    return _results(data, gallery, scores)
+
+
+def dml_vectors(workspace: Workspace, paths: Mapping[str, str], fusion: Literal["early", "late"]) -> dict[str, Floats]:
+    """As in DML's paper, for each video that can be read. A model that is only a backbone gives its own descriptor."""
+    extras.require("torch", "run a DML model")
+    import torch
+
+    from kinodex.methods import dml
+    from kinodex.models.descriptors import Backbone, TrainedDescriptor
+
+    name = workspace.model_name
+    is_dml = (trained.read_config(name) or {}).get("method") == "dml"
+    model = TrainedDescriptor.load(Path(name)) if is_dml else None
+    backbone = model.backbone if model else Backbone(name)
+    vectors = {}
+    for done, (video, path) in enumerate(paths.items()):
+        workspace.on_progress("Describing videos", done, len(paths))
+        file = workspace.even.descriptors(path, backbone)
+        if file:
+            frames = torch.from_numpy(read_descriptors(file))
+            vector = dml.fuse(model.network, frames, fusion) if model else dml.video_descriptor(frames)
+            vectors[video] = vector.detach().numpy()
+    return vectors
+
+
+def by_cosine(data: CopyBenchmark, vectors: Mapping[str, Floats]) -> list[TaskResult]:
+    gallery, queries = _present(data, vectors)
+    everyone = np.array([vectors[video] for video in gallery])
+    return _results(data, gallery, {query: everyone @ vectors[query] for query in queries})
+
+
+def _present(data: CopyBenchmark, read: Container[str]) -> tuple[list[str], list[str]]:
+    """The gallery, and the queries."""
+    asked = dict.fromkeys(query for task in data.tasks.values() for query in task)
+    gallery = [video for video in dict.fromkeys(data.gallery) if video in read]
+    return gallery, [query for query in asked if query in read]
+
+
+def _results(data: CopyBenchmark, gallery: list[str], scores: Mapping[str, Floats]) -> list[TaskResult]:
     results = [_result(task, relevances, np.array(gallery), scores) for task, relevances in data.tasks.items()]
     if not any(results):
         raise KinodexError(f"No query of {data.layout} is here with any of its copies. Give --videos their folder.")
@@ -74,7 +115,9 @@ def _result(
         queries.append(query)
         rows.append(row)
         rights.append(right)
-        rankings.append(RankedNames(ranked=candidates[best].tolist(), right=candidates[right].tolist()))
+        rankings.append(
+            RankedNames(ranked=candidates[best].tolist(), scores=row[best].tolist(), right=candidates[right].tolist())
+        )
     if not queries:
         return None
     pooled = metrics.average_precision(np.concatenate(rows), np.concatenate(rights))

@@ -1,30 +1,21 @@
 """A library and caches of their own for `eval` and `train`, so that the user's is left as it was."""
 
 import json
-import logging
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from tempfile import mkdtemp, mkstemp
-from typing import Literal
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import xxhash
 from filelock import FileLock
 
-from kinodex.arrays import Floats, Pixels
-from kinodex.cores import usable_cores
-from kinodex.errors import UnreadableError
 from kinodex.evaluation.datasets import Span
+from kinodex.evaluation.even_frames import EvenFrames, Progress, key_of
 from kinodex.evaluation.metrics import DEPTHS
-from kinodex.files.hashes import sampled_digest
 from kinodex.files.storage import PathLike, absolute
 from kinodex.library import Library
-from kinodex.media.types import EffortName, ProtocolJob, Sample
-from kinodex.media.workers.query_decoder import QueryDecoder
+from kinodex.media.types import EffortName
 from kinodex.models.cache import cache_folder
 from kinodex.models.dual_encoder.tokenizer import tidy
 from kinodex.models.encoder import Sentence
@@ -34,15 +25,11 @@ from kinodex.search.hits import Hit
 from kinodex.search.query import MAX_QUERY_CHARACTERS
 from kinodex.store import Store
 from kinodex.store.samples import SampleRows
-from kinodex.text import printable
 
-Progress = Callable[[str, int, int], None]
-Clip = tuple[str, Span | None]
-"""A file, or a span of it."""
+if TYPE_CHECKING:
+    from kinodex.models.dual_encoder.plain import PlainEncoder
+
 _SHARD = 4096
-_CLIPS_AT_ONCE = 16
-_SHOWN_FRAMES = 5
-_log = logging.getLogger(__name__)
 
 
 class _LibraryWithModel(Library):
@@ -58,24 +45,43 @@ class _LibraryWithModel(Library):
 
 class Workspace:
     def __init__(
-        self, source: Path, model: str, folder: PathLike | None, effort: EffortName | None, on_progress: Progress
+        self,
+        source: Path,
+        model: str,
+        *,
+        folder: PathLike | None,
+        on_progress: Progress,
+        effort: EffortName | None = None,
+        is_plain: bool = False,
+        most_tokens: int | None = None,
     ) -> None:
-        """Unless a `folder` is given, data sets that lie together share one in the cache."""
+        """Unless a `folder` is given, data sets that lie together share one in the cache.
+
+        With `is_plain`, sentences go through the plain encoder, cut to `most_tokens`, and not through search's.
+        """
         self.model_name = model
         self.on_progress = on_progress
         self._effort: EffortName = effort or "balanced"
-        self._folder = Path(absolute(folder)) if folder else cache_folder() / "workspaces" / _key(str(source.parent))
-        self._decoder = QueryDecoder()
+        self._is_plain = is_plain
+        self._most_tokens = most_tokens
+        self._folder = Path(absolute(folder)) if folder else cache_folder() / "workspaces" / key_of(str(source.parent))
+        self.even = EvenFrames(self._folder, on_progress)
         self.library: Library | None = None
 
     def close(self) -> None:
-        self._decoder.close()
+        self.even.close()
         if self.library:
             self.library.close()
 
     @cached_property
     def model(self) -> Model:
         return Model(self.model_name)
+
+    @cached_property
+    def plain(self) -> "PlainEncoder":
+        from kinodex.models.dual_encoder.plain import PlainEncoder
+
+        return PlainEncoder(towers_of(self.model_name), most_tokens=self._most_tokens)
 
     @property
     def store(self) -> Store:
@@ -95,7 +101,7 @@ class Workspace:
         # Speech and imported captions change what is found, so they never land in the library of a run without them.
         words = [absolute(narration)] if narration else []
         self._folder.mkdir(parents=True, exist_ok=True)
-        key = _key(self.model.card.fingerprint, self._effort, speech, *words)
+        key = key_of(self.model.card.fingerprint, self._effort, speech, *words)
         self.library = _LibraryWithModel(self._folder / f"library-{key}", self.model)
         # Other runs, and the other processes of this one, wait their turn.
         with FileLock(self._folder / "indexing.lock"):
@@ -107,6 +113,7 @@ class Workspace:
                 narrate=narrate,
                 prompt=prompt,
                 narration=narration,
+                without=[] if narrate else ["narrate"],
                 on_progress=lambda report: self.on_progress(report.stage, report.stage_done, report.stage_total),
             )
         passes = self.store.videos.passes(self.store.encoder)
@@ -141,12 +148,10 @@ class Workspace:
         inside = (rows.start_seconds < span[1]) & (rows.end_seconds > span[0])
         return rows[inside] if inside.any() else self.store.samples.at(pass_id, span[0])
 
-    def thumbnails(self, path: str) -> list[bytes]:
-        return [sample.thumbnail for sample in self._even_samples((path, None), _SHOWN_FRAMES)]
-
     def sentences(self, texts: Sequence[str]) -> list[Sentence]:
         """Encoded once, and read from disk as they are used."""
-        folder = self._folder / f"sentences-{self.model.card.fingerprint}"
+        encoder = self.plain if self._is_plain else self.model
+        folder = self._folder / f"sentences-{key_of(encoder.fingerprint, self._most_tokens, MOST_TOKENS)}"
         known: dict[str, Sentence] = {}
         folder.mkdir(parents=True, exist_ok=True)
         for shard in folder.glob("shard-*"):
@@ -154,73 +159,9 @@ class Workspace:
         new = [text for text in dict.fromkeys(texts) if text not in known]
         for first in range(0, len(new), _SHARD):
             self.on_progress("Encoding captions", first, len(new))
-            encoded = self.model.encode_sentences(new[first : first + _SHARD])
+            encoded = encoder.encode_sentences(new[first : first + _SHARD])
             known |= _read_shard(_write_shard(folder, encoded))
         return [known[text] for text in texts]
-
-    def even_frames(self, clips: Sequence[Clip], frames: int) -> list[Path | None]:
-        """For each, a file of its pictures [frames, side, side, 3] by the papers' sampling, if it can be read."""
-
-        def cached(clip: Clip) -> Path | None:
-            file = self._cache_file("frames", clip, frames, astuple(self.model.card.framing))
-            if not file.exists():
-                pictures = self._even_pictures(clip, frames)
-                if not pictures:
-                    return None
-                _save(file, np.stack(pictures))
-            return file
-
-        files: list[Path | None] = []
-        with ThreadPoolExecutor(usable_cores()) as decoding:
-            for file in decoding.map(cached, clips):
-                self.on_progress("Decoding", len(files), len(clips))
-                files.append(file)
-        return files
-
-    def even_vectors(self, clips: Sequence[Clip], frames: int) -> list[Floats | None]:
-        """The same pictures' vectors [frames, width]."""
-        files = [self._cache_file("vectors", clip, frames, self.model.card.fingerprint) for clip in clips]
-        new = [(clip, file) for clip, file in zip(clips, files, strict=True) if not file.exists()]
-        with ThreadPoolExecutor(usable_cores()) as decoding:
-            for first in range(0, len(new), _CLIPS_AT_ONCE):
-                self.on_progress("Encoding frames", first, len(new))
-                some = new[first : first + _CLIPS_AT_ONCE]
-                pictures = list(decoding.map(lambda pair: self._even_pictures(pair[0], frames), some))
-                ends = np.cumsum(list(map(len, pictures)))
-                vectors = np.split(self.model.encode_clips(pictures), ends)
-                for (_, file), its in zip(some, vectors, strict=False):
-                    if len(its):
-                        _save(file, its)
-        return [np.load(file) if file.exists() else None for file in files]
-
-    def _even_pictures(self, clip: Clip, frames: int) -> list[Pixels]:
-        return [np.asarray(sample.pixels) for sample in self._even_samples(clip, frames)]
-
-    def _even_samples(self, clip: Clip, frames: int) -> list[Sample]:
-        path, span = clip
-        job = ProtocolJob(path=path, framing=self.model.framing, frames=frames, span=span)
-        try:
-            return [sample for chunk in self._decoder.chunks(job) for sample in chunk.samples]
-        except UnreadableError as error:
-            _log.warning("%s", printable(str(error)))
-            return []
-
-    def _cache_file(self, kind: str, clip: Clip, *facts: object) -> Path:
-        path, span = clip
-        content = sampled_digest(path), os.stat(path).st_mtime_ns
-        return self._folder / kind / f"{_key(content, span, *facts)}.npy"
-
-
-def _key(*facts: object) -> str:
-    return xxhash.xxh3_64_hexdigest(ascii(facts).encode())
-
-
-def _save(file: Path, array: np.ndarray) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = mkstemp(dir=file.parent)
-    with open(handle, "wb") as opened:
-        np.save(opened, array)
-    os.replace(draft, file)
 
 
 def _write_shard(folder: Path, sentences: Sequence[Sentence]) -> Path:

@@ -56,11 +56,14 @@ def fuse(network: Embedding, frames: Tensor, fusion: Fusion) -> Tensor:
     return network(video_descriptor(frames)) if fusion == "early" else video_descriptor(frames)
 
 
-def mine_triplets(videos: Tensor, pairs: Tensor, families: Tensor, at_least: int = 0) -> tuple[Tensor, int]:
+def mine_triplets(
+    videos: Tensor, pairs: Tensor, families: Tensor, at_least: int = 0, among: Tensor | None = None
+) -> tuple[Tensor, int]:
     """Rows of (anchor, positive, negative) into `videos` [count, channels], and how many of them are hard.
 
     Each of `pairs` [count, 2] serves both ways round. A hard negative is of another of the `families` [count], yet
     nearer to the anchor than the positive is. Strong descriptors leave few, so the nearest `at_least` are taken too.
+    `among` [count] says which videos may be negatives, if not all.
     """
     triplets = []
     hard = 0
@@ -68,6 +71,8 @@ def mine_triplets(videos: Tensor, pairs: Tensor, families: Tensor, at_least: int
         anchors, positives = block.unbind(1)
         cosines = videos[anchors] @ videos.T
         unrelated = families[anchors, None] != families
+        if among is not None:
+            unrelated &= among
         chosen = unrelated & (cosines > cosines.gather(1, positives[:, None]))
         hard += int(chosen.sum())
         nearest = cosines.masked_fill(~unrelated, -2).topk(min(at_least, len(videos))).indices

@@ -124,6 +124,9 @@ class HANet(Rescorer):
             views = views.mean(dim=0, keepdim=True)
         return views.permute(1, 2, 0)
 
+    def rank_all(self, views: Tensor, untrained: Tensor) -> Tensor:
+        return views.mean(dim=-1)
+
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         """The labels are each caption's concepts, and ones for those that no other caption of its video has alone."""
         levels = self._levels(queries, windows)

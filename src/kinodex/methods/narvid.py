@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import log
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch.nn.functional import normalize, relu, scaled_dot_product_attention
 
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors, contrastive_loss, masked
 
-_HEADS = 8
+HEADS = 8
 _DROPOUT = 0.1
 _LARGEST_SCALE = 100.0
 
@@ -31,6 +32,8 @@ class NarVid(Rescorer):
         hard_margin: float = 2.0,
         temperature: float = 0.1,
         window: int = 12,
+        word_projection: bool = True,
+        quick_gelu: bool = False,
     ) -> None:
         """In the paper's letters, `nucleus` is p, and the three `hard_` settings are alpha, lambda and eta."""
         super().__init__()
@@ -45,12 +48,12 @@ class NarVid(Rescorer):
         views = range(2 if narration else 1)
         self.co_attention = nn.ModuleList(CoAttention(width) for _ in views if co_attention and narration)
         self.temporal = nn.ModuleList(
-            Temporal(width, layers=temporal_layers, window=window) for _ in views if temporal_layers
+            Temporal(width, layers=temporal_layers, window=window, quick_gelu=quick_gelu)
+            for _ in views
+            if temporal_layers
         )
         # SigLIP's head was trained on one position only, so the other tokens need a projection of their own.
-        self.words = nn.Linear(width, width)
-        nn.init.eye_(self.words.weight)
-        nn.init.zeros_(self.words.bias)
+        self.words = _identity(width) if word_projection else nn.Identity()
         self.word_weights = nn.Sequential(nn.Linear(width, width), nn.ReLU(), _silent(nn.Linear(width, 1)))
         self.log_scale = nn.Parameter(torch.tensor(log(_LARGEST_SCALE)))
 
@@ -88,6 +91,9 @@ class NarVid(Rescorer):
                 score = (1 - self.fine_share) * score + self.fine_share * (by_word + by_frame) / 2
             scores.append(score)
         return torch.stack(scores, dim=-1)
+
+    def rank_all(self, views: Tensor, untrained: Tensor) -> Tensor:
+        return ((views - views.mean(dim=(0, 1))) / views.std(dim=(0, 1))).sum(dim=-1)
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         views = self.match(queries, windows).permute(2, 0, 1)
@@ -154,14 +160,17 @@ class CoAttention(nn.Module):
 class Temporal(nn.Module):
     """A pre-norm transformer over time, added to its input."""
 
-    def __init__(self, width: int, layers: int, window: int) -> None:
+    def __init__(self, width: int, layers: int, window: int, *, quick_gelu: bool) -> None:
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(window, width))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
         self.attentions = nn.ModuleList(Attention(width) for _ in range(layers))
         self.mlps = nn.ModuleList(
             nn.Sequential(
-                nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), _silent(nn.Linear(4 * width, width))
+                nn.LayerNorm(width),
+                nn.Linear(width, 4 * width),
+                QuickGelu() if quick_gelu else nn.GELU(),
+                _silent(nn.Linear(4 * width, width)),
             )
             for _ in range(layers)
         )
@@ -174,9 +183,40 @@ class Temporal(nn.Module):
             hidden = hidden + _on_real(mlp, hidden, mask)
         return view + hidden
 
+    @torch.no_grad()
+    def start_from(self, text_tower: Any) -> None:
+        """Takes the positions and first layers of a CLIP text tower of the same shape, as transformers holds it."""
+        self.positions.copy_(text_tower.embeddings.position_embedding.weight[: len(self.positions)])
+        own: Any = zip(self.norms, self.attentions, self.mlps, strict=True)
+        for (norm, attention, mlp), layer in zip(own, text_tower.encoder.layers, strict=False):
+            theirs = layer.self_attn
+            sources = {
+                norm: [layer.layer_norm1],
+                attention.queries: [theirs.q_proj],
+                attention.keys_and_values: [theirs.k_proj, theirs.v_proj],
+                attention.out: [theirs.out_proj],
+                mlp[0]: [layer.layer_norm2],
+                mlp[1]: [layer.mlp.fc1],
+                mlp[3]: [layer.mlp.fc2],
+            }
+            for part, parts in sources.items():
+                part.weight.copy_(torch.cat([each.weight for each in parts]))
+                part.bias.copy_(torch.cat([each.bias for each in parts]))
+
+
+class QuickGelu(nn.Module):
+    def forward(self, values: Tensor) -> Tensor:
+        return values * (1.702 * values).sigmoid()
+
 
 def _by_head(frames: Tensor) -> Tensor:
-    return frames.reshape(*frames.shape[:2], _HEADS, -1).transpose(1, 2)
+    return frames.reshape(*frames.shape[:2], HEADS, -1).transpose(1, 2)
+
+
+def _identity(width: int) -> nn.Linear:
+    layer = _silent(nn.Linear(width, width))
+    nn.init.eye_(layer.weight)
+    return layer
 
 
 def _silent(layer: nn.Linear) -> nn.Linear:

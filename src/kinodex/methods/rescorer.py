@@ -51,6 +51,10 @@ class Rescorer(nn.Module):
         """One or more scores for each pair: [queries, windows, views]."""
         raise NotImplementedError
 
+    def rank_all(self, views: Tensor, untrained: Tensor) -> Tensor:
+        """Under the papers' protocol: one score [queries, windows] from those of a whole test set, with no fusion."""
+        return untrained + views.sum(dim=-1)
+
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         scores = pairs.untrained + self.match(queries, windows).sum(dim=-1)
         return contrastive_loss(_SCALE * scores, pairs.also_right)

@@ -17,6 +17,11 @@ SHARPENING = "sharpening.npz"
 ASSETS = Path(__file__).with_name("assets")
 
 
+def generic_texts() -> tuple[list[str], list[str]]:
+    """The sentences, and the names of things, that stand for whatever a query might have been."""
+    return (ASSETS / "sentences.txt").read_text().splitlines(), (ASSETS / "things.txt").read_text().splitlines()
+
+
 @dataclass(frozen=True)
 class Precision:
     """How an exported tower runs."""

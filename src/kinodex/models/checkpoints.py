@@ -4,17 +4,24 @@ import json
 import os
 from pathlib import Path
 
+from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.models import downloads, trained
 
+OPEN_CLIP_CONFIG = "open_clip_config.json"
 _KINDS: dict[str, tuple[tuple[str, ...], str]] = {
-    "towers": (("clip", "siglip", "siglip2"), "SigLIP or CLIP"),
+    "towers": (("clip", "siglip", "siglip2", "open_clip"), "SigLIP or CLIP"),
     "backbone": (("clip", "siglip", "siglip2", "resnet"), "ResNet, SigLIP or CLIP"),
     "speech": (("whisper",), "Whisper"),
     "sentences": (("bert",), "BERT sentence"),
 }
 _SMALL_FILES = ["*.json", "*.model", "*.jinja", "merges.txt"]
-_WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+_WEIGHT_FILES = (
+    "model*.safetensors",
+    "pytorch_model*.bin",
+    "open_clip_model.safetensors",
+    "open_clip_pytorch_model.bin",
+)
 
 
 def canonical_name(model: str | os.PathLike[str]) -> str:
@@ -46,7 +53,7 @@ def fetch(name: str, part: str = "towers") -> Path:
         return Path(name)
     checkpoint = _checked(name, Path(name), part) if os.path.isabs(name) else _download(name, part)
     if not weight_files(checkpoint):
-        raise KinodexError(f"The model {name} has no weights. Give a checkpoint in transformers' format.")
+        raise KinodexError(f"The model {name} has no weights. Give a checkpoint in transformers' or OpenCLIP's format.")
     return checkpoint
 
 
@@ -80,7 +87,11 @@ def _download(name: str, part: str) -> Path:
 
 
 def model_type(checkpoint: Path) -> str | None:
-    return json.loads((checkpoint / "config.json").read_bytes()).get("model_type")
+    """A checkpoint that is in both formats is read in transformers', which needs no torch."""
+    config = checkpoint / "config.json"
+    is_open_clip = (checkpoint / OPEN_CLIP_CONFIG).exists()
+    kind = None if is_open_clip and not config.exists() else json.loads(config.read_bytes()).get("model_type")
+    return "open_clip" if is_open_clip and kind not in _KINDS["towers"][0] else kind
 
 
 def _checked(name: str, checkpoint: Path, part: str) -> Path:
@@ -98,4 +109,6 @@ def _checked(name: str, checkpoint: Path, part: str) -> Path:
         kinds, wanted = _KINDS[part]
     if kind not in kinds:
         raise KinodexError(f"The model {name} is of type {kind}. Give a {wanted} checkpoint.")
+    if kind == "open_clip":
+        extras.require("open-clip", f"read the model {name}, which is in OpenCLIP's format")
     return checkpoint

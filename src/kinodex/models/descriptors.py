@@ -50,11 +50,11 @@ class Backbone:
             self._network = load_towers(checkpoint)[0]
             side = self._network.framing.side
         self._network.to(self._device)
-        self._framing = Framing(side=side, centre_crop=False, resample=Image.Resampling.BILINEAR)
+        self.framing = Framing(side=side, centre_crop=False, resample=Image.Resampling.BILINEAR)
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> Tensor:
-        pictures = torch.from_numpy(np.stack([model_input(image, self._framing) for image in images]))
+        pictures = torch.from_numpy(np.stack([model_input(image, self.framing) for image in images]))
         layers = (self._layers(batch.to(self._device)) for batch in pictures.split(_BATCH))
         return torch.cat([dml.frame_descriptors(activations).cpu() for activations in layers])
 

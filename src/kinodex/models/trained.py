@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
+OWN_TOWERS = "./towers"
+"""The `base` of a rescorer whose towers were tuned with it. They lie inside its folder, and move with it."""
 Config = dict[str, Any]
 
 
@@ -27,6 +29,8 @@ def read_config(folder: Path | str) -> Config | None:
         return None
     if config["format"] != FORMAT:
         raise KinodexError(f"The model {folder} has format {config['format']}, newer than this Kinodex reads. Upgrade.")
+    if config.get("base") == OWN_TOWERS:
+        config["base"] = str(Path(folder) / OWN_TOWERS)
     return config
 
 

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from kinodex.errors import KinodexError
 from kinodex.evaluation import metrics
-from kinodex.evaluation.datasets import Captioned, Span, Split, VideoCaption
-from kinodex.evaluation.evaluate import report_left_out
+from kinodex.evaluation.datasets import Captioned, Clip, Span, Split, VideoCaption, digest_of
+from kinodex.evaluation.evaluate import report_left_out, report_made_up
 from kinodex.evaluation.layouts import read_dataset
 from kinodex.evaluation.metrics import DEPTHS, Numbers, Outcome
 from kinodex.evaluation.text_video import distinct
-from kinodex.files.hashes import sampled_digest
-from kinodex.training.recipe import Request
+from kinodex.models.trained import Config
+from kinodex.training.recipe import Product, Request
 
 _LEAST_VIDEOS = 2
 
@@ -69,7 +69,24 @@ def read_captioned(request: Request) -> Captioned:
     data = read_dataset(request.dataset, request.videos)
     if not isinstance(data, Captioned):
         raise KinodexError(f"{data.layout} has no captions. Give a captioned data set, or train dml.")
+    made_up = _made_up(data)
+    if made_up:
+        report_made_up(data, made_up)
     return data
+
+
+def _made_up(data: Captioned) -> list[Split]:
+    held_out: list[Split] = ["validation", "test"]
+    return [split for split in held_out if data.makes_up(split)]
+
+
+def clips_of(data: Captioned, part: Part) -> list[Clip]:
+    return [(data.paths[video], span or data.paper_span) for video, span in part.clips]
+
+
+def no_negatives(request: Request, part: Part, batch: list[int]) -> Tensor:
+    """[batch, batch]: true for the pairs that a loss must not push apart. The papers push all."""
+    return torch.zeros(len(batch), len(batch), dtype=torch.bool) if request.follows_paper else part.also_right(batch)
 
 
 def parts_of(data: Captioned, usable: Collection[str]) -> dict[Split, Part]:
@@ -95,7 +112,7 @@ def parts_of(data: Captioned, usable: Collection[str]) -> dict[Split, Part]:
 
 def _identity(data: Captioned, video: str) -> bytes:
     """A video that has only precomputed features is known by its name."""
-    return sampled_digest(data.paths[video]) if video in data.paths else video.encode()
+    return digest_of(data.paths[video]) if video in data.paths else video.encode()
 
 
 def checked_parts(
@@ -107,8 +124,13 @@ def checked_parts(
     return parts_of(data, usable)
 
 
-def recall_sum(outcomes: list[Outcome]) -> float:
-    return float(sum(np.mean(outcome.values[f"R@{depth}"]) for outcome in outcomes for depth in DEPTHS))
+def recall_sum(outcomes: list[Outcome], videos: Collection[str] | None = None) -> float:
+    """Over all the queries, or those about some `videos`."""
+    total = 0.0
+    for outcome in outcomes:
+        counted = [videos is None or video in videos for video in outcome.videos]
+        total += sum(float(np.mean(outcome.values[f"R@{depth}"], where=counted)) for depth in DEPTHS)
+    return total
 
 
 def compared(by_model: Mapping[str, list[Outcome]]) -> list[dict[str, Any]]:
@@ -123,16 +145,30 @@ def compared(by_model: Mapping[str, list[Outcome]]) -> list[dict[str, Any]]:
     return lines
 
 
-def facts_of(data: Captioned, parts: Mapping[Split, Part]) -> dict[str, Any]:
-    counts: dict[str, str] = {
+def product_of(
+    data: Captioned,
+    parts: Mapping[Split, Part],
+    *,
+    config: Config,
+    weights: dict[str, Tensor],
+    outcomes: Mapping[str, list[Outcome]],
+) -> Product:
+    counts: dict[str, Any] = {
         split: f"{len(part.clips):,} clips, {len(part.captions):,} captions"
         for split, part in reversed(list(parts.items()))
     }
-    own_split = "its own" if any(caption.split for caption in data.captions) else "by video, from a hash of each name"
-    return {"data set": f"{data.source.name} ({data.layout} layout)", "split": own_split, **counts}
+    made_up = _made_up(data)
+    return Product(
+        config=config | {"seen": _seen_in(data, parts)},
+        weights=weights,
+        figures=compared(outcomes),
+        split=f"{' and '.join(made_up)} by video, from a hash of each name" if made_up else "its own",
+        split_is_made_up=bool(made_up),
+        data={"layout": data.layout} | counts,
+    )
 
 
-def seen_in(data: Captioned, parts: Mapping[Split, Part]) -> list[str]:
+def _seen_in(data: Captioned, parts: Mapping[Split, Part]) -> list[str]:
     """Hashes of the videos that a model was trained or chosen on, so that `eval` can leave them out."""
     videos = {video for split, part in parts.items() if split != "test" for video, _ in part.clips}
-    return sorted(sampled_digest(data.paths[video]).hex() for video in videos if video in data.paths)
+    return sorted(digest_of(data.paths[video]).hex() for video in videos if video in data.paths)

@@ -7,7 +7,7 @@ from kinodex.errors import KinodexError
 from kinodex.evaluation.tables import path_beside, read_rows
 from kinodex.files.kinds import looks_like_video
 
-_LEAST_COPIED_SHARE = 0.8
+LEAST_COPIED_SHARE = 0.8
 _VIDEO_COLUMNS = ("video", "copy")
 _SHARE_COLUMNS = ("video_share", "copy_share")
 
@@ -18,7 +18,7 @@ def read_pairs(table: Path) -> list[tuple[str, str]]:
     for row in read_rows(table, [[column] for column in _VIDEO_COLUMNS]):
         video, copy = (_video(table, row.text(column), row.place) for column in _VIDEO_COLUMNS)
         shares = filter(None, map(row.text, _SHARE_COLUMNS))
-        if all(_share(share, row.place) > _LEAST_COPIED_SHARE for share in shares):
+        if all(_share(share, row.place) > LEAST_COPIED_SHARE for share in shares):
             pairs.append((video, copy))
     return pairs
 

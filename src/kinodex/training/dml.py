@@ -1,31 +1,40 @@
-"""`train dml`: from a folder or a table of pairs to a model that `copies --shortlist` can use."""
+"""`train dml`: from a folder, a table of pairs or VCDB to a model that `copies --shortlist` can use."""
 
 import os
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import get_args
 
 import numpy as np
 import torch
+from pydantic import NonNegativeInt
 from torch import Tensor
 
 from kinodex.errors import KinodexError
+from kinodex.evaluation.datasets import CopiedPair, CopyBenchmark
+from kinodex.evaluation.evaluate import report_left_out
+from kinodex.evaluation.layouts import is_copy_benchmark, read_dataset
 from kinodex.evaluation.metrics import Outcome, average_precision
 from kinodex.files.scan import videos_below
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone, TrainedDescriptor
 from kinodex.training import captioned, copy_sets
+from kinodex.training.copy_frames import CopyFrames
 from kinodex.training.copy_pairs import read_pairs
 from kinodex.training.copy_sets import CopySet
 from kinodex.training.recipe import Plan, Product, Recipe, Request, my_share, split_settings
 
 _NEAREST_NEGATIVES = 5
+_PAPER_RATE = 1e-6
 
 
 @dataclass(frozen=True)
 class DmlInputs:
     distractors: Path | None = None
+    nearest: NonNegativeInt | None = None
+    """How many of each anchor's nearest strangers are negatives even if they are not hard. The paper takes none."""
 
 
 class DmlRecipe(Recipe):
@@ -36,23 +45,40 @@ class DmlRecipe(Recipe):
         super().__init__()
         self.request = request
         (given,) = split_settings(request.settings, DmlInputs)
-        self.pairs = None if request.dataset.is_dir() else read_pairs(request.dataset)
-        self.unrelated = _videos_in(request.dataset) if self.pairs is None else []
-        self.unrelated += _videos_in(DmlInputs(**given).distractors)
+        inputs = DmlInputs(**given)
+        self.pairs, self.unrelated = _read_data(request)
+        self.unrelated += _videos_in(inputs.distractors)
+        usual_nearest = 0 if request.follows_paper else _NEAREST_NEGATIVES
+        self.nearest = usual_nearest if inputs.nearest is None else inputs.nearest
+        self.workspace = request.workspace_for(request.dataset, request.model or RESNET, is_plain=True)
+        if request.follows_paper:
+            self.plan = replace(self.plan, learning_rate=_PAPER_RATE)
+
+    def close(self) -> None:
+        self.workspace.close()
 
     def prepare(self) -> None:
-        self.backbone = Backbone(self.request.model or RESNET)
-        rng = Random(self.request.seed)
-        on_progress = self.request.on_progress
-        if self.pairs is None:
-            self.splits = copy_sets.by_editing(self.unrelated, self.backbone, rng, on_progress)
-        else:
-            self.splits = copy_sets.from_pairs(self.pairs, self.unrelated, self.backbone, rng, on_progress)
+        request = self.request
+        self.backbone = Backbone(self.workspace.model_name)
+        rng = Random(request.seed)
+        with closing(CopyFrames(self.backbone, self.workspace.even if request.follows_paper else None)) as reader:
+            if self.pairs is None:
+                self.splits = copy_sets.by_editing(self.unrelated, reader, rng, request.on_progress)
+            else:
+                self.splits = copy_sets.from_pairs(self.pairs, self.unrelated, reader, rng, request.on_progress)
         training = self.splits["training"]
-        self.videos = torch.stack([dml.video_descriptor(frames) for frames in training.frames])
+        self.videos = torch.stack(training.videos)
+        among = None
+        if request.follows_paper and training.distractors:
+            among = torch.isin(torch.arange(len(self.videos)), torch.tensor(training.distractors))
         pairs = torch.tensor(training.pairs)
-        families = torch.tensor(training.families)
-        self.triplets, self.hard = dml.mine_triplets(self.videos, pairs, families, _NEAREST_NEGATIVES)
+        topics = torch.tensor(training.topics)
+        self.triplets, self.hard = dml.mine_triplets(self.videos, pairs, topics, self.nearest, among)
+        if len(self.triplets) < 2:
+            raise KinodexError(
+                "Hardly any stranger is nearer to a video than its copy, so there are no triplets to train on. "
+                f"Add distractors, or give --set nearest={_NEAREST_NEGATIVES}."
+            )
         self.network = dml.Embedding(self.videos.shape[1])
         self.examples = len(self.triplets)
 
@@ -69,39 +95,65 @@ class DmlRecipe(Recipe):
         return float(np.mean(self._outcome(self.splits["validation"], "untrained").values["mAP"]))
 
     def validate(self) -> float:
-        return float(np.mean(self._outcome(self.splits["validation"], "late").values["mAP"]))
+        """By the fusion that will be used: the paper's default, or the shortlist's."""
+        fusion: dml.Fusion = "early" if self.request.follows_paper else "late"
+        return float(np.mean(self._outcome(self.splits["validation"], fusion).values["mAP"]))
 
     def finish(self) -> Product:
         outcomes = {fusion: [self._outcome(self.splits["test"], fusion)] for fusion in get_args(dml.Fusion)}
-        facts = {
-            "data set": self.request.dataset.name,
-            "triplets": f"{len(self.triplets):,}, of which {self.hard:,} hard",
-        }
         return Product(
             config=TrainedDescriptor(self.backbone, self.network).config(),
             weights=self.network.state_dict(),
             figures=captioned.compared(outcomes),
-            data=facts,
+            split="validation and test by video, with its copies, from the seed",
+            split_is_made_up=True,
+            data={"triplets": f"{len(self.triplets):,}, of which {self.hard:,} hard"},
         )
 
     def _outcome(self, videos: CopySet, fusion: dml.Fusion) -> Outcome:
-        """Each video with a copy is a query against all the others."""
-        fused = [dml.fuse(self.network, frames.to(self.device), fusion) for frames in videos.frames]
-        vectors = torch.stack(fused).cpu().numpy()
+        """Each video with a copy is a query against all the others, less those that share only a part with it."""
+        if fusion == "late":
+            fused = torch.stack([dml.fuse(self.network, frames().to(self.device), fusion) for frames in videos.frames])
+        else:
+            untrained = torch.stack(videos.videos).to(self.device)
+            fused = self.network(untrained) if fusion == "early" else untrained
+        vectors = fused.cpu().numpy()
         queries = sorted({video for pair in videos.pairs for video in pair})
         families = np.array(videos.families)
+        topics = np.array(videos.topics)
         precisions = []
         for query in queries:
-            scores = np.delete(vectors @ vectors[query], query)
-            right = np.delete(families == families[query], query)
-            precisions.append(average_precision(scores, right))
+            right = families == families[query]
+            counted = right | (topics != topics[query])
+            counted[query] = False
+            precisions.append(average_precision((vectors @ vectors[query])[counted], right[counted]))
         return Outcome(
             task="video_to_video",
             queries=list(map(str, queries)),
-            videos=list(map(str, families[queries])),
+            videos=list(map(str, topics[queries])),
             gallery=len(vectors),
             values={"mAP": precisions},
         )
+
+
+def _read_data(request: Request) -> tuple[list[CopiedPair] | None, list[str]]:
+    """The annotated pairs by their paths, if there are any, and the videos that are in none."""
+    if not is_copy_benchmark(request.dataset):
+        if request.dataset.is_dir():
+            return None, _videos_in(request.dataset)
+        return [CopiedPair(video, copy) for video, copy in read_pairs(request.dataset)], []
+    data = read_dataset(request.dataset, request.videos)
+    if not isinstance(data, CopyBenchmark) or not data.pairs:
+        raise KinodexError(f"{data.layout} is for testing. Train on VCDB, a table of pairs or a folder of videos.")
+    named = dict.fromkeys(video for pair in data.pairs for video in (pair.video, pair.copy))
+    report_left_out("missing", [video for video in named if video not in data.paths], list(named))
+    pairs = [
+        pair._replace(video=data.paths[pair.video], copy=data.paths[pair.copy])
+        for pair in data.pairs
+        if pair.video in data.paths and pair.copy in data.paths
+    ]
+    others = [video for video in data.paths if video not in named and video not in data.false_distractors]
+    return pairs, [data.paths[video] for video in others]
 
 
 def _videos_in(folder: Path | None) -> list[str]:

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from kinodex.methods.scoring import shortlist_gains
 from kinodex.search.rescoring import SHORTLIST
 
 _RIDGE = 1e-3
@@ -52,10 +51,3 @@ def fit_alone(views: Tensor, right: Tensor) -> Tensor:
     """The weights [views] for ranking with no untrained score. The first view takes its place."""
     others = fit_fusion(views[..., 0], views[..., 1:], right) if views.shape[-1] > 1 else torch.zeros(0)
     return torch.cat([torch.ones(1), others])
-
-
-def rescored(untrained: Tensor, residuals: Tensor) -> Tensor:
-    """As search does it: in each row the shortlist gains its residuals, and stays ahead of the rest."""
-    shortlist = untrained.topk(min(SHORTLIST, untrained.shape[1])).indices
-    gains = shortlist_gains(residuals.gather(1, shortlist).numpy())
-    return untrained.scatter_add(1, shortlist, torch.from_numpy(gains))

@@ -12,13 +12,14 @@ import torch
 from torch import Tensor
 
 from kinodex.evaluation.datasets import Split
+from kinodex.evaluation.pair_scores import stacked
+from kinodex.evaluation.precomputed import Features, read_word_vectors
 from kinodex.methods import roles
 from kinodex.methods.hanet import HANet
 from kinodex.methods.rescorer import Rescorer, Tensors
 from kinodex.models import english_parser
 from kinodex.models.rescorers.rescoring import Window
 from kinodex.training import captioned
-from kinodex.training.precomputed import Features, read_word_vectors
 from kinodex.training.recipe import Plan, Product, Request
 from kinodex.training.rescorers import RescorerRecipe
 
@@ -27,6 +28,7 @@ _MOST_ENTITIES = 1024
 _MOST_WORDS = 20_000
 _GLOVE_DEVIATION = 0.4
 _CLIPS_FOR_MEAN = 1000
+_VATEX_FRAMES = 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class HANetRecipe(RescorerRecipe):
     def __init__(self, request: Request) -> None:
         english_parser.require_parser()
         super().__init__(request, HANet, HANetInputs)
+        if request.follows_paper:
+            window = {"window": _VATEX_FRAMES} if self.data.layout == "VATEX" else {}
+            self.settings = {"levels_apart": False} | window | self.settings
 
     @cached_property
     def features(self) -> Features | None:
@@ -58,9 +63,8 @@ class HANetRecipe(RescorerRecipe):
             self.width = self.windows["train"][0].frames.shape[1]
             self.examples = len(self.parts["train"].captions)
             self.network = self.build()
-        frames = torch.from_numpy(np.concatenate([window.frames for window in self.windows["train"][:_CLIPS_FOR_MEAN]]))
-        self.network.get_buffer("centre").copy_(frames.mean(dim=0))
-        self.network.get_buffer("spread").copy_((frames - frames.mean(dim=0)).std().clamp(min=1e-6))
+        if self.features is None or not self.request.follows_paper:
+            self._standardise_frames()
         numbers = {word: number for number, word in enumerate(self.vocabulary)}
         self.graphs = {
             split: [roles.graph_arrays(self._parsed[text], numbers) for text in part.texts]
@@ -102,7 +106,7 @@ class HANetRecipe(RescorerRecipe):
 
     def query_inputs(self, split: Split, captions: Sequence[int], batch: Sequence[int]) -> Tensors:
         longest = int(max(self.graphs[split][at][1].sum() for at in batch))
-        ids, mask, spans, *rest = self.stacked(self.graphs[split][at] for at in captions)
+        ids, mask, spans, *rest = stacked((self.graphs[split][at] for at in captions), self.device)
         return ids[:, :longest], mask[:, :longest], spans[..., :longest], *rest
 
     def labels(self, batch: Sequence[int]) -> Tensors:
@@ -127,15 +131,27 @@ class HANetRecipe(RescorerRecipe):
     def finish(self) -> Product:
         if self.features is None:
             return super().finish()
-        config = {"method": "hanet", "width": self.width, "settings": self.settings} | self.more_config()
-        fusion = self.fit_fusion(self.views("validation"))
-        outcomes = self.outcomes("test", self.views("test"), fusion)
-        return Product(
-            config=config,
-            weights=self.network.state_dict(),
-            figures=captioned.compared({"trained alone": outcomes["trained alone"]}),
-            data=captioned.facts_of(self.data, self.parts),
-        )
+        config = {
+            "method": "hanet",
+            "width": self.width,
+            "settings": self.settings,
+            "window": self.network.window,
+            "features": str(self.sources.features.expanduser().resolve()),
+        }
+        config |= self.more_config()
+        views = self.views("test")
+        if self.request.follows_paper:
+            outcomes = {"trained": self.ranked_alone("test", views)}
+        else:
+            fusion = self.fit_fusion(self.views("validation"))
+            outcomes = {"trained alone": self.outcomes("test", views, fusion)["trained alone"]}
+        weights = self.network.state_dict()
+        return captioned.product_of(self.data, self.parts, config=config, weights=weights, outcomes=outcomes)
+
+    def _standardise_frames(self) -> None:
+        frames = torch.from_numpy(np.concatenate([window.frames for window in self.windows["train"][:_CLIPS_FOR_MEAN]]))
+        self.network.get_buffer("centre").copy_(frames.mean(dim=0))
+        self.network.get_buffer("spread").copy_((frames - frames.mean(dim=0)).std().clamp(min=1e-6))
 
     def _concepts_in(self, text: str) -> list[tuple[str, str]]:
         verbs, nouns = roles.concepts_in(self._parsed[text])

@@ -14,7 +14,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGr
 from torch import Tensor
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation.workspace import Progress
+from kinodex.evaluation.even_frames import Progress
 from kinodex.models.dual_encoder import gpu
 from kinodex.models.openvino import cpu
 from kinodex.training.recipe import Plan, Recipe
@@ -72,7 +72,7 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
     check_every = plan.check_every or per_epoch
     recipe.mixed_precision = accelerator.autocast
     recipe.to(accelerator.device)
-    wrapped, optimiser = accelerator.prepare(recipe, _optimiser(recipe, plan, steps))
+    wrapped, optimiser = accelerator.prepare(recipe, optimiser_for(recipe, plan, steps))
 
     def checked(measure: Callable[[], float]) -> float:
         recipe.eval()
@@ -104,8 +104,7 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
             order = torch.randperm(recipe.examples, generator=generator)
         # Chance depends on the step alone, so a resumed run draws what an unbroken one would.
         torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))
-        for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate * group["haste"] * _rate(plan, step, steps)
+        set_rates(optimiser, plan, step, steps)
         wrapped.train()
         loss = wrapped(order[place * batch : (place + 1) * batch])
         value = loss.item()
@@ -140,14 +139,27 @@ def fit(accelerator: Accelerator, recipe: Recipe, plan: Plan, folder: Path, on_p
     return history
 
 
-def _optimiser(recipe: Recipe, plan: Plan, steps: int) -> torch.optim.Optimizer:
+def optimiser_for(recipe: Recipe, plan: Plan, steps: int) -> torch.optim.Optimizer:
     alike = defaultdict(list)
     for name, weight in recipe.named_parameters():
         if weight.requires_grad:
             decay = plan.weight_decay if weight.ndim > 1 else 0.0
             alike[decay, recipe.haste(name, steps)].append(weight)
-    groups = [{"params": each, "weight_decay": decay / haste, "haste": haste} for (decay, haste), each in alike.items()]
-    return torch.optim.AdamW(groups, lr=plan.learning_rate, betas=plan.betas, eps=plan.epsilon, fused=True)
+    # Weights that are hurried decay no faster for it.
+    groups = [
+        {"params": each, "decay": decay / max(haste, 1), "haste": haste} for (decay, haste), each in alike.items()
+    ]
+    return torch.optim.AdamW(groups, betas=plan.betas, fused=True)
+
+
+def set_rates(optimiser: torch.optim.Optimizer, plan: Plan, step: int, steps: int) -> None:
+    # Without Adam's corrections for bias, a step is a corrected one with another rate and epsilon.
+    first, second = (1.0 if plan.corrects_bias else 1 - beta ** (step + 1) for beta in plan.betas)
+    undone = first / math.sqrt(second)
+    for group in optimiser.param_groups:
+        group["lr"] = plan.learning_rate * group["haste"] * _rate(plan, step, steps) * undone
+        group["eps"] = plan.epsilon / math.sqrt(second)
+        group["weight_decay"] = group["decay"] / undone
 
 
 def _rate(plan: Plan, step: int, steps: int) -> float:

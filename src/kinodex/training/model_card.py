@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kinodex.evaluation.figure_tables import figure_table
 from kinodex.training.loop import History
 
 _WIDTH = 420
@@ -18,18 +19,7 @@ def write_card(
 ) -> None:
     lines = [f"# {title}", "", *(f"- {name}: {_code(value)}" for name, value in facts.items()), "", verdict, ""]
     if figures:
-        metrics = [name for name, value in figures[0].items() if isinstance(value, float)]
-        lines += [
-            "## On the test split",
-            "",
-            f"| Task | Model | {' | '.join(metrics)} | Change in {metrics[0]}, with its 95% interval |",
-            "|---" * (len(metrics) + 3) + "|",
-        ]
-        for line in sorted(figures, key=lambda line: line["task"]):
-            change = line.get("against", {}).get(metrics[0])
-            cells = [line["task"], line["model"], *(line[name] for name in metrics)]
-            cells.append("{:+} ({:+} to {:+})".format(change["difference"], *change["interval"]) if change else "")
-            lines.append(f"| {' | '.join(map(str, cells))} |")
+        lines += ["## On the test split", "", *figure_table(figures, "markdown", "Change, with its 95% interval")]
     lines += ["", "![Loss and validation](curves.svg)", ""]
     (folder / "README.md").write_text("\n".join(lines), encoding="utf-8")
 

@@ -13,7 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from kinodex.errors import KinodexError
-from kinodex.evaluation.workspace import Progress, Workspace
+from kinodex.evaluation.even_frames import Progress
+from kinodex.evaluation.paper_inputs import ProtocolName
+from kinodex.evaluation.workspace import Workspace
 from kinodex.files.storage import PathLike
 from kinodex.models.trained import Config
 
@@ -28,6 +30,8 @@ class Plan:
     weight_decay: float = 0.2
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-6
+    corrects_bias: bool = True
+    """False makes AdamW into BertAdam."""
     warm_up: float | None = 0.1
     """The share of steps before a cosine decay begins. None keeps the rate constant."""
     largest_gradient: float | None = 1.0
@@ -43,6 +47,7 @@ class Request:
     """What the user gave."""
 
     method: str
+    protocol: ProtocolName
     dataset: Path
     model: str | None
     videos: PathLike | None
@@ -51,8 +56,19 @@ class Request:
     seed: int
     on_progress: Progress
 
-    def workspace_for(self, source: Path, model: str) -> Workspace:
-        return Workspace(source=source, model=model, folder=self.workspace, effort=None, on_progress=self.on_progress)
+    @property
+    def follows_paper(self) -> bool:
+        return self.protocol == "paper"
+
+    def workspace_for(self, source: Path, model: str, *, is_plain: bool, most_tokens: int | None = None) -> Workspace:
+        return Workspace(
+            source,
+            model,
+            folder=self.workspace,
+            on_progress=self.on_progress,
+            is_plain=is_plain,
+            most_tokens=most_tokens,
+        )
 
 
 @dataclass
@@ -61,7 +77,12 @@ class Product:
     weights: dict[str, Tensor]
     figures: list[dict[str, Any]]
     """On the test split. Each has a `model`, such as `untrained` or `trained`."""
+    split: str
+    """How the data was split, in words."""
+    split_is_made_up: bool
     data: dict[str, Any] = field(default_factory=dict)
+    towers: tuple[Config, dict[str, Tensor]] | None = None
+    """Those that were tuned with a rescorer, as `train tempme` would store them."""
 
 
 class Recipe(nn.Module):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from math import ceil
 from pathlib import Path
@@ -13,14 +14,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kinodex.arrays import Floats
-from kinodex.evaluation.datasets import Captioned, Split, VideoCaption
+from kinodex.errors import KinodexError
+from kinodex.evaluation.datasets import Captioned, Clip, Split, VideoCaption
+from kinodex.evaluation.even_frames import Sampling
 from kinodex.evaluation.layouts import main_file
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.text_video import Pooling, pooled_scores
-from kinodex.evaluation.workspace import Clip
 from kinodex.files.scan import videos_below
 from kinodex.methods.rescorer import contrastive_loss
 from kinodex.models import DEFAULT_MODEL
+from kinodex.models.card import generic_texts
 from kinodex.models.trained import Config
 from kinodex.training import captioned
 from kinodex.training.augment import augmented
@@ -39,7 +42,10 @@ _MOST_CHECKED = 128
 def tempme_recipe(request: Request) -> Recipe:
     (given,) = split_settings(request.settings, TempMeSettings)
     settings = TempMeSettings(**given)
-    if main_file(request.dataset) is None:
+    has_captions = main_file(request.dataset) is not None
+    if request.follows_paper and (settings.distill or not has_captions):
+        raise KinodexError("TempMe's paper trains on captions. Give some, or leave out --protocol to distil.")
+    if not has_captions:
         paths = {os.path.relpath(path, request.dataset): path for path in videos_below(os.fspath(request.dataset))}
         captions = [VideoCaption(video, "") for video in paths]
         data = Captioned(layout="folder", source=request.dataset, captions=captions, paths=paths)
@@ -54,13 +60,17 @@ class Supervised(Recipe):
 
     def __init__(self, request: Request, settings: TempMeSettings, data: Captioned) -> None:
         super().__init__()
+        if request.follows_paper and data.paragraphs and settings.frames is None:
+            settings = replace(settings, frames=data.paper_frames)
+        self.request = request
         self.settings = settings
         self.data = data
         self.base = request.model or DEFAULT_MODEL
         self.parts = captioned.checked_parts(data, data.paths, "missing")
         self.schedule = settings.schedule(self.base)
         self.frames = self.schedule.frames
-        self.workspace = request.workspace_for(data.source, self.base)
+        tokens = data.paper_tokens if request.follows_paper else None
+        self.workspace = request.workspace_for(data.source, self.base, is_plain=True, most_tokens=tokens)
         if settings.tuning == "full":
             self.plan = replace(self.plan, learning_rate=_FULL_TUNING_RATE)
 
@@ -70,7 +80,7 @@ class Supervised(Recipe):
     def prepare(self) -> None:
         self.files: dict[Clip, Path | None] = {}
         for split, part in self.parts.items():
-            files = self.workspace.even_frames(self.clips(split), self.frames)
+            files = self.workspace.even.files(self.clips(split), self.sampling, self.workspace.plain.framing)
             self.files.update(zip(part.clips, files, strict=True))
         unreadable = {video for (video, _), file in self.files.items() if file is None}
         readable = self.data.paths.keys() - unreadable
@@ -78,8 +88,12 @@ class Supervised(Recipe):
         self.towers = TunableTowers(self.base, schedule=self.schedule, settings=self.settings)
         self.examples = len(self.parts["train"].captions)
 
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.frames, fills=True)
+
     def clips(self, split: Split) -> list[Clip]:
-        return [(self.data.paths[video], span or self.data.paper_span) for video, span in self.parts[split].clips]
+        return captioned.clips_of(self.data, self.parts[split])
 
     def pictures(self, split: Split, clip: int) -> np.ndarray:
         file = self.files[self.parts[split].clips[clip]]
@@ -96,12 +110,12 @@ class Supervised(Recipe):
         videos = from_everyone(normalize(self.encode(clips).mean(dim=1)))
         texts = from_everyone(self._texts("train", mine))
         with torch.autocast(self.device.type, enabled=False):
-            also_right = part.also_right(batch.tolist()).to(self.device)
+            also_right = captioned.no_negatives(self.request, part, batch.tolist()).to(self.device)
             return contrastive_loss(self.towers.texts.logit_scale * texts @ videos.T, also_right)
 
     def haste(self, weight: str, steps: int) -> float:
         """Clip positions start at zero, and order means nothing until they have grown. A short run must hurry them."""
-        hurried = ".positions." in weight and not self.settings.distill
+        hurried = ".positions." in weight and not (self.settings.distill or self.request.follows_paper)
         return min(max(_PAPER_STEPS / max(steps, 1), 1), _MOST_HASTE) if hurried else 1.0
 
     def encode(self, clips: Sequence[np.ndarray]) -> Tensor:
@@ -119,19 +133,21 @@ class Supervised(Recipe):
             "base": self.base,
             "schedule": asdict(self.schedule),
             "distilled": self.settings.distill,
-            "seen": captioned.seen_in(self.data, self.parts),
         }
+        if self.request.follows_paper:
+            # So that `eval` gives the same figures.
+            self.mixed_precision = nullcontext
         outcomes = {}
         if self.data.layout != "folder":
             outcomes = {"untrained": self.plain_outcomes("test"), "trained": self.tuned_outcomes("test")}
-        facts = captioned.facts_of(self.data, self.parts)
-        facts["tested on"] = f"{self.frames} frames, {self.pooling} pooling"
-        return Product(
-            config=config, weights=self.towers.tuned_weights(), figures=captioned.compared(outcomes), data=facts
-        )
+        weights = self.towers.tuned_weights()
+        product = captioned.product_of(self.data, self.parts, config=config, weights=weights, outcomes=outcomes)
+        product.data["tested on"] = f"{self.frames} frames, {self.pooling} pooling"
+        return product
 
     def plain_vectors(self, split: Split) -> list[Floats]:
-        return [np.asarray(each) for each in self.workspace.even_vectors(self.clips(split), self.frames)]
+        vectors = self.workspace.even.vectors(self.clips(split), self.sampling, self.workspace.plain)
+        return [np.asarray(each) for each in vectors]
 
     def plain_outcomes(self, split: Split) -> list[Outcome]:
         scores = pooled_scores(self._plain_texts(split), self.plain_vectors(split), self.pooling)
@@ -161,8 +177,9 @@ class Supervised(Recipe):
         return np.array([sentence.vector for sentence in self.workspace.sentences(self.parts[split].texts)])
 
     def _texts(self, split: Split, captions: Sequence[int]) -> Tensor:
-        ids = np.stack([self.workspace.model.tokenizer(self.parts[split].captions[at].text) for at in captions])
-        return self.towers.encode_texts(torch.from_numpy(ids).to(self.device))
+        ids, _ = self.workspace.plain.token_ids([self.parts[split].captions[at].text for at in captions])
+        vectors, _ = self.towers.encode_texts(torch.from_numpy(ids).to(self.device))
+        return vectors
 
 
 class Distilling(Supervised):
@@ -184,7 +201,8 @@ class Distilling(Supervised):
         }
         self.examples = len(self.parts["train"].clips) * self.per_clip
         # An error matters as far as it lies along the directions in which sentences differ.
-        sentences = torch.from_numpy(np.vstack([self.workspace.model.bank, self.workspace.model.things]))
+        generic = self.workspace.sentences([text for texts in generic_texts() for text in texts])
+        sentences = torch.from_numpy(np.array([sentence.vector for sentence in generic]))
         self.probes = (sentences - sentences.mean(dim=0)) / sentences.var(dim=0).sum().sqrt()
 
     def encode(self, clips: Sequence[np.ndarray]) -> Tensor:

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,8 +16,10 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.evaluation.arguments import checks_arguments
+from kinodex.evaluation.even_frames import Progress
+from kinodex.evaluation.paper_inputs import ProtocolName
+from kinodex.evaluation.records import RunRecord, run_record
 from kinodex.evaluation.results import claim
-from kinodex.evaluation.workspace import Progress
 from kinodex.files import storage
 from kinodex.files.hashes import full_digest
 from kinodex.files.storage import PathLike, absolute
@@ -25,7 +27,7 @@ from kinodex.models import cache, trained
 from kinodex.models.checkpoints import canonical_name
 
 if TYPE_CHECKING:
-    from kinodex.training.recipe import Recipe, Request
+    from kinodex.training.recipe import Product, Recipe, Request
 
 RUN_FILE = "run.json"
 _log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ class Training:
     untrained_validation: float
     figures: list[dict[str, Any]]
     """On the test split, a line for each task and model."""
+    run: RunRecord
 
 
 @checks_arguments
@@ -50,6 +53,7 @@ def train(
     out: PathLike | None = None,
     videos: PathLike | None = None,
     model: PathLike | None = None,
+    protocol: ProtocolName = "search",
     epochs: NonNegativeInt | None = None,
     batch: PositiveInt | None = None,
     learning_rate: NonNegativeFloat | None = None,
@@ -73,6 +77,7 @@ def train(
     storage.require(source)
     request = Request(
         method=method,
+        protocol=protocol,
         dataset=Path(source),
         model=None if model is None else canonical_name(model),
         videos=videos,
@@ -96,7 +101,9 @@ def train(
             lock = _claim(folder, request, given, accelerator.num_processes) if accelerator.is_main_process else None
             torch.manual_seed(seed)
             recipe.prepare()
-        plan = replace(recipe.plan, batch=loop.fitting_batch(recipe.plan.batch, recipe.examples))
+        plan = recipe.plan
+        if not request.follows_paper:
+            plan = replace(plan, batch=loop.fitting_batch(plan.batch, recipe.examples))
         plan = replace(plan, **given)
         history = loop.fit(accelerator, recipe, plan, folder, on_progress)
         accelerator.end_training()
@@ -109,11 +116,19 @@ def train(
     if score < history.untrained:
         verdict += " Training made it worse than the untrained model."
     _log.log(logging.WARNING if score < history.untrained else logging.INFO, "%s", verdict)
-    facts = {"base model": product.config.get("base") or product.config.get("backbone")} | product.data
-    facts |= {"settings": dict(request.settings)} | asdict(plan)
-    model_card.write_card(folder, method, facts, verdict, product.figures)
+    record = run_record(
+        model=product.config.get("base") or product.config.get("backbone") or "precomputed features",
+        protocol=protocol,
+        dataset=request.dataset.name,
+        split=product.split,
+        split_is_made_up=product.split_is_made_up,
+        method=method,
+        settings=dict(request.settings),
+        **asdict(plan),
+    )
+    model_card.write_card(folder, method, record | product.data, verdict, product.figures)
     model_card.write_curves(folder, history)
-    trained.save(folder, product.config, product.weights)
+    trained.save(folder, product.config | _saved_towers(folder, product) | {"run": record}, product.weights)
     lock.release()
     for leftover in (loop.STATE_FILE, RUN_FILE, f"{RUN_FILE}.lock"):
         (folder / leftover).unlink(missing_ok=True)
@@ -127,7 +142,20 @@ def train(
         validation=score,
         untrained_validation=history.untrained,
         figures=product.figures,
+        run=record,
     )
+
+
+def _saved_towers(folder: Path, product: "Product") -> trained.Config:
+    """Writes the towers that were tuned with a rescorer, and gives what its config must then say."""
+    from kinodex.models.dual_encoder.export_towers import fingerprint
+
+    if product.towers is None:
+        return {}
+    inner = folder / trained.OWN_TOWERS
+    inner.mkdir(exist_ok=True)
+    trained.save(inner, *product.towers)
+    return {"base": trained.OWN_TOWERS, "encoder": fingerprint(inner)}
 
 
 def _home_of(method: str) -> str:
@@ -139,9 +167,15 @@ def _home_of(method: str) -> str:
 
 def _recipe(request: "Request") -> "Recipe":
     from kinodex.methods.rescorer import rescorer_class
-    from kinodex.training import dml, hanet, rescorers, tempme
+    from kinodex.training import dml, hanet, narvid, rescorers, tempme
 
-    own = {"dml": dml.DmlRecipe, "hanet": hanet.HANetRecipe, "tempme": tempme.tempme_recipe}
+    own: dict[str, Callable[[Request], Recipe]] = {
+        "dml": dml.DmlRecipe,
+        "hanet": hanet.HANetRecipe,
+        "tempme": tempme.tempme_recipe,
+    }
+    if request.follows_paper:
+        own["narvid"] = narvid.PaperNarVidRecipe
     if request.method in own:
         return own[request.method](request)
     if request.method != "narvid" and ":" not in request.method:
@@ -159,6 +193,7 @@ def _claim(folder: Path, request: "Request", given: Mapping[str, Any], processes
     table = main_file(request.dataset)
     asked = {
         "method": request.method,
+        "protocol": request.protocol,
         "dataset": request.dataset,
         "model": request.model,
         "videos": request.videos,

@@ -1,6 +1,6 @@
 """A model's two towers made ready for tuning, with TempMe's merging and either LoRA or all their weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -10,17 +10,17 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig
-from transformers.utils import logging
 
 from kinodex.errors import KinodexError
 from kinodex.methods.tempme import Schedule, paper_schedule
 from kinodex.models import checkpoints, trained
+from kinodex.models.dual_encoder.layout import Layout, read_layout
 from kinodex.models.dual_encoder.towers import load_towers
 
 _ATTENTION = ["q_proj", "k_proj", "v_proj"]
 # Past this many frames, activations are worked out again rather than kept, so that any batch fits in memory.
 _FRAMES_AT_ONCE = {"cpu": 96, "mps": 96, "cuda": 384}
+_TEXTS_A_FRAME = 3
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,7 @@ class TempMeSettings:
     own_frames: bool | None = None
 
     def schedule(self, model: str) -> Schedule:
-        if trained.read_config(model):
-            raise KinodexError(f"{model} is already tuned. Give --model a plain SigLIP or CLIP checkpoint.")
-        logging.set_verbosity_error()
-        shape = AutoConfig.from_pretrained(checkpoints.fetch(model)).vision_config
+        shape = tunable_layout(model).config.vision_config
         tokens = getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2
         depth = shape.num_hidden_layers
         start = _distillation_schedule(depth) if self.distill else paper_schedule(tokens + 1, depth)
@@ -64,6 +61,17 @@ class TempMeSettings:
         if problem:
             raise KinodexError(f"These settings do not fit: {problem}.")
         return schedule
+
+
+def tunable_layout(model: str) -> Layout:
+    if trained.read_config(model):
+        raise KinodexError(f"{model} is already tuned. Give --model a plain SigLIP or CLIP checkpoint.")
+    layout = read_layout(checkpoints.fetch(model))
+    if layout.is_open_clip:
+        raise KinodexError(
+            f"The towers of {model} cannot be tuned, since it is in OpenCLIP's format. Give one in transformers'."
+        )
+    return layout
 
 
 class TunableTowers(nn.Module):
@@ -85,14 +93,17 @@ class TunableTowers(nn.Module):
     def encode_clips(self, clips: Tensor) -> Tensor:
         """Bytes [clips, frames, side, side, 3] to unit vectors [clips, frames, width]."""
         parts = clips.split(max(_FRAMES_AT_ONCE[clips.device.type] // clips.shape[1], 1))
-        again = len(parts) > 1 and torch.is_grad_enabled()
-        vectors = [
-            checkpoint(self.pictures, part, use_reentrant=False) if again else self.pictures(part) for part in parts
-        ]
-        return normalize(torch.cat(vectors).float(), dim=-1)
+        return normalize(torch.cat(_in_parts(self.pictures, parts)).float(), dim=-1)
 
-    def encode_texts(self, ids: Tensor) -> Tensor:
-        return normalize(self.texts(ids).float(), dim=-1)
+    def encode_texts(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Unit vectors [texts, width], and a vector for each token [texts, length, width]."""
+        parts = ids.split(_TEXTS_A_FRAME * _FRAMES_AT_ONCE[ids.device.type])
+        vectors, tokens = zip(*_in_parts(self.texts.with_tokens, parts), strict=True)
+        return normalize(torch.cat(vectors).float(), dim=-1), torch.cat(tokens).float()
+
+    def freeze_embeddings(self) -> None:
+        for tower in (self.pictures, self.texts):
+            tower.backbone.embeddings.requires_grad_(False)
 
     def tuned_weights(self) -> dict[str, Tensor]:
         named = self.named_parameters(remove_duplicate=False)
@@ -109,6 +120,11 @@ class TunableTowers(nn.Module):
             # The paper adapts one fused projection, so its three parts share their first factor.
             attention = layer.self_attn
             attention.k_proj.lora_A = attention.v_proj.lora_A = attention.q_proj.lora_A
+
+
+def _in_parts(tower: Callable[[Tensor], Any], parts: Sequence[Tensor]) -> list[Any]:
+    again = len(parts) > 1 and torch.is_grad_enabled()
+    return [checkpoint(tower, part, use_reentrant=False) if again else tower(part) for part in parts]
 
 
 def _distillation_schedule(depth: int) -> Schedule:

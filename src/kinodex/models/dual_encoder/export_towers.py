@@ -1,5 +1,6 @@
 """Prepares a search model: both towers, and the card that describes them."""
 
+import json
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,9 @@ from kinodex.models import card, checkpoints, trained
 from kinodex.models.card import Card
 from kinodex.models.dual_encoder import graphs, merging_schedule
 from kinodex.models.dual_encoder.export_texts import export_texts
-from kinodex.models.dual_encoder.layout import read_layout, read_weights
+from kinodex.models.dual_encoder.find_tokenizer import find_tokenizer
+from kinodex.models.dual_encoder.layout import TOKEN_EMBEDDINGS, read_layout, read_weights
+from kinodex.models.dual_encoder.tokenizer import TOKENIZER_FILES, Tokenizer
 from kinodex.models.openvino.precision import Build, Inputs, export_fastest, picture_inputs
 
 _LEAST_AGREEMENT = 0.985
@@ -22,24 +25,36 @@ def export(checkpoint: Path, folder: Path) -> None:
     base = checkpoints.base_of(checkpoint)
     tuning = trained.read_config(checkpoint)
     layout = read_layout(base)
-    weights = read_weights(base)
+    stored_tokenizer, text_format = find_tokenizer(base, layout)
+    (folder / TOKENIZER_FILES[text_format.reader]).write_bytes(stored_tokenizer)
+    tokenizer = Tokenizer(stored_tokenizer, text_format)
     calibration, check = picture_inputs(layout.framing)
-    plain: Build = partial(graphs.picture_graph, layout, weights)
     merged: Build | None = None
     clip_frames = None
-    if tuning:
-        from kinodex.models.dual_encoder.towers import load_towers
-        from kinodex.models.openvino.tracing import traced
+    if layout.is_open_clip:
+        from kinodex.models.dual_encoder import open_clip_towers
 
-        pictures, texts = load_towers(checkpoint)
-        clip_frames = pictures.clip_frames or 1
-        weights = texts.weights()
-        calibration = _as_clips(calibration, clip_frames)
-        check = _as_clips(check, clip_frames)
-        plain = traced(pictures, check[0]).clone
-    elif not layout.is_clip:
-        merged = partial(graphs.picture_graph, layout, weights, merged=True)
-    text_format, text_precision = export_texts(base, layout, weights, folder)
+        pictures, texts = open_clip_towers.load(base, layout)
+        plain: Build = pictures.graph().clone
+        text_precision = export_texts(texts.graph(tokenizer("a dog")).clone, texts.table.numpy(), tokenizer, folder)
+    else:
+        if tuning:
+            from kinodex.models.dual_encoder.towers import load_towers
+            from kinodex.models.openvino.tracing import traced
+
+            pictures, texts = load_towers(checkpoint)
+            clip_frames = pictures.clip_frames or 1
+            weights = texts.weights()
+            calibration = _as_clips(calibration, clip_frames)
+            check = _as_clips(check, clip_frames)
+            plain = traced(pictures, check[0]).clone
+        else:
+            weights = read_weights(base)
+            plain = partial(graphs.picture_graph, layout, weights)
+            if layout.is_siglip:
+                merged = partial(graphs.picture_graph, layout, weights, merged=True)
+        text_graph = partial(graphs.text_graph, layout, weights, tokenizer.end_id)
+        text_precision = export_texts(text_graph, weights(TOKEN_EMBEDDINGS), tokenizer, folder)
     picture_precision, vectors = export_fastest(
         plain,
         folder / card.PICTURE_GRAPH,
@@ -72,8 +87,11 @@ def fingerprint(checkpoint: Path) -> str:
     if tuning:
         facts.append(full_digest(checkpoint / trained.WEIGHTS_FILE))
         facts.append(ascii(tuning["schedule"]).encode())
-    elif not layout.is_clip:
+    elif layout.is_siglip:
         facts += merging_schedule.fingerprint_facts()
+    elif layout.is_open_clip:
+        # One set of weights fits several architectures, such as those with and without QuickGELU.
+        facts.append(json.dumps(layout.config, sort_keys=True).encode())
     preprocessing = astuple(layout.framing), layout.scale.tolist(), layout.shift.tolist()
     facts.append(ascii(preprocessing).encode())
     return xxhash.xxh3_128_hexdigest(b"".join(facts))

@@ -41,10 +41,17 @@ class Tokenizer:
         return int(self._encode("")[-1])
 
     def __call__(self, text: str) -> NDArray[np.int64]:
-        """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
+        return self.padded(self.unpadded(text))
+
+    def unpadded(self, text: str, most: int | None = None) -> list[int]:
+        """The ids of as much as the tower reads, or fewer if `most` says so. The last is always the end of text."""
         if self._format.strip_punctuation:
             text = text.translate(_NO_PUNCTUATION)
         *words, end = self._encode(tidy(text))
-        ids = [*words[: self._format.length - 1], end]
+        length = min(self._format.length, most or self._format.length)
+        return [*words[: length - 1], end]
+
+    def padded(self, ids: list[int]) -> NDArray[np.int64]:
+        """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
         padding = [self._format.pad_id] * (self._format.length - len(ids))
         return np.array(ids + padding, np.int64)

@@ -82,6 +82,12 @@ class TextTower(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         return self.projection(self.backbone(input_ids=ids).pooler_output)
 
+    def with_tokens(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Also a vector for each token [batch, length, width]."""
+        outputs = self.backbone(input_ids=ids)
+        head = getattr(self.backbone, "head", self.projection)
+        return self.projection(outputs.pooler_output), head(outputs.last_hidden_state)
+
     def weights(self) -> Weights:
         """Under their names in a checkpoint."""
         named = self.backbone.state_dict(prefix="text_model.") | self.projection.state_dict(prefix="text_projection.")
@@ -106,8 +112,12 @@ def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[Pic
     tuning = trained.read_config(checkpoint)
     if tuning:
         schedule = Schedule(**tuning["schedule"])
-    model = AutoModel.from_pretrained(base, dtype=torch.float32, local_files_only=True)
     layout = read_layout(base)
+    if layout.is_open_clip:
+        from kinodex.models.dual_encoder import open_clip_towers
+
+        return open_clip_towers.load(base, layout)
+    model = AutoModel.from_pretrained(base, dtype=torch.float32, local_files_only=True)
     pictures = PictureTower(model, layout) if schedule is None else ClipTower(model, layout, schedule=schedule)
     texts = TextTower(model)
     if tuning:

@@ -64,7 +64,7 @@ def _example(config: trained.Config, text: str, length: int) -> tuple[Arrays, Ar
     """A query and a window."""
     tokens, frames, captions = unit(np.random.default_rng(length).normal(size=(3, length, config["width"])))
     sentence = Sentence(text=text, vector=tokens[-1], tokens=tokens)
-    query = rescoring.query_arrays(sentence, rescoring.vocabulary_of(config))
+    (query,) = rescoring.QueryReader(config)([sentence])
     return query, rescoring.window_arrays(rescoring.Window(frames, captions), config["window"])
 
 

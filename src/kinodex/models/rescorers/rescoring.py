@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,8 @@ from kinodex.models.openvino.cpu import Arrays, CpuGraph, fastest_floats
 WINDOW_GRAPH = "windows.xml"
 QUERY_GRAPH = "queries.xml"
 MATCH_GRAPH = "match.xml"
-MOST_TOKENS = 32
+MOST_TOKENS = 64
+_TOKENS_UNLESS_STATED = 32
 _KEPT_WINDOWS = 512
 
 
@@ -32,13 +33,17 @@ def window_arrays(window: Window, size: int) -> Arrays:
     frames = window.frames
     captions = np.zeros_like(frames) if window.captions is None else window.captions
     mask = np.ones(len(frames), np.float32)
-    chosen = np.linspace(0, len(frames) - 1, min(size, len(frames))).round().astype(int)
+    chosen = evenly(min(size, len(frames)), among=len(frames))
     return [_padded(view[chosen], size) for view in (frames, captions, mask)]
 
 
-def token_arrays(sentence: Sentence) -> Arrays:
-    tokens = sentence.tokens[:MOST_TOKENS]
-    return [sentence.vector, _padded(tokens, MOST_TOKENS), _padded(np.ones(len(tokens)), MOST_TOKENS)]
+def evenly(count: int, among: int) -> list[int]:
+    return np.linspace(0, among - 1, count).round().astype(int).tolist()
+
+
+def token_arrays(sentence: Sentence, size: int = MOST_TOKENS) -> Arrays:
+    tokens = sentence.tokens[:size]
+    return [sentence.vector, _padded(tokens, size), _padded(np.ones(len(tokens)), size)]
 
 
 def _padded(rows: np.ndarray, size: int) -> Floats:
@@ -47,16 +52,20 @@ def _padded(rows: np.ndarray, size: int) -> Floats:
     return padded
 
 
-def query_arrays(sentence: Sentence, vocabulary: Mapping[str, int]) -> Arrays:
+class QueryReader:
     """A rescorer with a vocabulary of its own reads a role graph, and any other the text tower's tokens."""
-    if not vocabulary:
-        return token_arrays(sentence)
-    (parsed,) = english_parser.parse([sentence.text])
-    return graph_arrays(parsed, vocabulary)
 
+    def __init__(self, config: trained.Config) -> None:
+        self._vocabulary = {word: number for number, word in enumerate(config.get("vocabulary", []))}
+        self._tokens = config.get("tokens", _TOKENS_UNLESS_STATED)
+        if self._vocabulary:
+            english_parser.require_parser()
 
-def vocabulary_of(config: trained.Config) -> dict[str, int]:
-    return {word: number for number, word in enumerate(config.get("vocabulary", []))}
+    def __call__(self, sentences: Sequence[Sentence]) -> list[Arrays]:
+        if not self._vocabulary:
+            return [token_arrays(sentence, self._tokens) for sentence in sentences]
+        parsed = english_parser.parse(sentence.text for sentence in sentences)
+        return [graph_arrays(each, self._vocabulary) for each in parsed]
 
 
 class ExportedRescorer:
@@ -67,9 +76,7 @@ class ExportedRescorer:
         self.concepts: list[str] = config.get("concepts", [])
         self._size = config["window"]
         self._fusion = np.array(config["fusion"], np.float32)
-        self._vocabulary = vocabulary_of(config)
-        if self._vocabulary:
-            english_parser.require_parser()
+        self._read_queries = QueryReader(config)
         self._prepared = cache.PreparedModel(str(folder), "rescorer")
         self._lock = threading.Lock()
         self._kept: OrderedDict[int, Arrays] = OrderedDict()
@@ -87,7 +94,7 @@ class ExportedRescorer:
         return np.minimum(said, shown)
 
     def _encode_query(self, sentence: Sentence) -> Arrays:
-        return self._graphs[QUERY_GRAPH]([query_arrays(sentence, self._vocabulary)])[0]
+        return self._graphs[QUERY_GRAPH](self._read_queries([sentence]))[0]
 
     def _encode_windows(self, windows: Sequence[Window]) -> list[Arrays]:
         given = [window_arrays(window, self._size) for window in windows]
