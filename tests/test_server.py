@@ -50,6 +50,12 @@ def test_pythons_names_and_the_short_ones_mean_the_same(api, videos):
         assert api.post("/label", json={"labels": ["a cat"], name: [trip]}).json()["count"] == 1
 
 
+@pytest.mark.parametrize("wanted", [{"camera": "static"}, {"shot": "wide"}])
+def test_camera_and_shot_size_filter_as_in_python(api, indexed, wanted):
+    hits = api.get("/search", params=wanted).json()["hits"]
+    assert hits == [vars(hit) for hit in indexed.search(**wanted)]
+
+
 def test_an_unknown_field_of_a_body_is_refused(api, cat):
     bodies = {
         "/label": {"labels": ["a cat"], "folder": "/"},
@@ -72,10 +78,12 @@ def test_pages_of_hits_add_up_to_the_list(api):
     assert (counted["hits"], counted["count"], counted["more"]) == ([], len(everything["hits"]), True)
 
 
-def test_a_kept_upload_is_searched_traced_and_played(api):
+def test_a_kept_upload_is_searched_traced_and_played(api, cat):
     still = api.post("/uploads?name=a.jpg", content=(ASSETS / "pictures/rocket.jpg").read_bytes()).json()
     assert (still["kind"], still["name"]) == ("picture", "a.jpg")
     assert api.get("/search", params={"upload": still["id"]}).json()["hits"][0]["start"] == 3
+    steps = api.get("/profile", params={"video_id": cat["video_id"], "upload": still["id"]}).json()["steps"]
+    assert max(steps, key=lambda step: step["score"])["start"] == 3
     clip = api.post("/uploads", content=footage.BUNNY.read_bytes()).json()
     assert (clip["kind"], clip["width"], round(clip["duration"])) == ("video", 1280, 5)
     traced = api.get("/copies", params={"upload": clip["id"]}).json()

@@ -105,6 +105,7 @@ def test_each_start_makes_a_token_unless_one_is_given(tmp_path, monkeypatch):
         app.serve(library, "localhost", 0, started.append)
     first, second, given = (each.token for each in started)
     assert (len(first), len(second), first == second, given) == (32, 32, False, TOKEN)
+    assert started[0].address.startswith("http://127.0.0.1:")
 
 
 def test_a_port_in_use_is_named(cli, tmp_path):

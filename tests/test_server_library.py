@@ -6,6 +6,7 @@ import shutil
 import time
 
 import footage
+import numpy as np
 import pytest
 import soundtracks
 from fastapi.testclient import TestClient
@@ -165,3 +166,10 @@ def test_a_folder_outlasts_a_job_that_never_began_and_a_broken_link_is_listed(li
     finished(api, api.post("/jobs", json={}).json())
     (failed,) = api.get("/status?state=failed").json()["files"]
     assert (failed["path"], "broken link" in failed["reason"]) == (str(link), True)
+
+
+def test_a_frame_is_the_one_on_screen_then_though_it_came_long_before(library, tmp_path):
+    shades = [np.full((120, 160, 3), shade, np.uint8) for shade in (40, 120, 200)]
+    slides = footage.write(tmp_path / "slides.mp4", shades, times=[0, 5, 10], options={"bf": "0"})
+    shown = [np.mean(library.frame(slides, at)) for at in (0, 4, 5, 9, 10.09)]
+    assert shown == pytest.approx([40, 40, 120, 120, 200], abs=4)

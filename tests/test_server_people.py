@@ -24,6 +24,8 @@ def test_people_are_found_named_corrected_and_erased(library, tmp_path, monkeypa
     assert api.get("/library").json()["stages"] == {str(video.parent): ["faces"]}
     (group,) = api.get("/people").json()["people"]
     assert api.patch(f"/people/{group['id']}", json={"name": "Eileen"}).json() == group | {"name": "Eileen"}
+    (hit,) = api.get("/search", params={"person": "eileen"}).json()["hits"]
+    assert (hit["people"], hit["start"]) == (["Eileen"], 2)
     (face,) = api.get(f"/people/{group['id']}/faces").json()["faces"]
     picture = api.get(f"/faces/{face['id']}")
     assert (Image.open(io.BytesIO(picture.content)).size, picture.headers["cache-control"]) == ((112, 112), "no-store")

@@ -1,6 +1,7 @@
 """Looking at footage. Whatever is decoded here is decoded in a worker, so a bad file costs that worker only."""
 
 import math
+import os
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,17 +11,18 @@ from PIL import Image
 from kinodex.errors import KinodexError, NotFoundError, UnreadableError
 from kinodex.export.selection import video_meant
 from kinodex.export.thumbnails import shaped_thumbnail
+from kinodex.files.records import FileRecord
 from kinodex.files.storage import PathLike, absolute
 from kinodex.files.volumes import is_current
 from kinodex.files.writing import new_file
 from kinodex.library.catalogue import Catalogue
 from kinodex.library.trouble import Trouble, trouble_with
-from kinodex.media.frames_at import FrameJob
 from kinodex.media.track_formats import FileTracks
-from kinodex.media.workers.errands import ClipErrand, PictureErrand, TracksErrand
+from kinodex.media.workers.errands import ClipErrand, FrameErrand, PictureErrand, TracksErrand
 from kinodex.search.hits import IndexedVideo, indexed_video
 
 MAX_PREVIEW_SECONDS = 60
+_ROUNDING_SECONDS = 0.002
 # The largest picture takes a gigabyte to decode.
 _ONE_PICTURE = threading.Lock()
 
@@ -38,23 +40,18 @@ class VideoDetails(IndexedVideo):
 
 
 class Viewing(Catalogue):
-    def details(self, video_id: int, path: str = "", *, or_twin: bool = True) -> VideoDetails:
-        """A video, and why it cannot be opened if it cannot. `path` chooses among its files.
-
-        If that one is offline, another that holds the video is given, unless `or_twin` is off.
-        """
+    def details(self, video_id: int, path: str = "") -> VideoDetails:
+        """A video, and why it cannot be opened if it cannot. `path` chooses among its online files."""
         with self.store.database.snapshot():
             video = indexed_video(self.store, video_id, path)
-            records = {record.path: record for record in self.store.files.of_video(video_id)}
-            record = records[video.path if or_twin or path not in records else path]
-            return VideoDetails(
-                **vars(replace(video, path=record.path, online=is_current(record))),
-                size=record.stamp.size,
-                modified=record.stamp.mtime_ns / 1e9,
-                thumbnail_id=self._thumbnail_at(video_id, video.duration / 2),
-                has_proxy=self.proxy_of(video_id) is not None,
-                trouble=trouble_with(self.store, record, video.drive),
-            )
+            record = next(each for each in self.store.files.at(video.path) if each.video_id == video_id)
+            return self._detailed(video, record)
+
+    def files_of(self, video_id: int) -> list[VideoDetails]:
+        """The same for each file that holds it."""
+        with self.store.database.snapshot():
+            video = indexed_video(self.store, video_id)
+            return [self._detailed(video, record) for record in self.store.files.of_video(video_id)]
 
     def online_path(self, video_id: int) -> str:
         """A file that holds the video now. Without one, the error says why."""
@@ -81,7 +78,7 @@ class Viewing(Catalogue):
         if time > duration:
             raise KinodexError(f"The video lasts {duration} s, and has no frame at {time} s.")
         try:
-            return self._decoded_frame(self._file_to_show(video), time, side)
+            return self._decoded_frame(self._file_to_show(video), min(time, duration - _ROUNDING_SECONDS), side)
         except (NotFoundError, UnreadableError):
             thumbnail_id = self._thumbnail_at(video, time)
             if thumbnail_id is None:
@@ -111,11 +108,19 @@ class Viewing(Catalogue):
             self._decoder.outcome(ClipErrand(path=path, start=start, end=end, target=draft, preview=True))
         return str(target)
 
+    def _detailed(self, video: IndexedVideo, record: FileRecord) -> VideoDetails:
+        drive = os.path.basename(record.mount) or os.path.basename(record.root)
+        return VideoDetails(
+            **vars(replace(video, path=record.path, online=is_current(record), drive=drive)),
+            size=record.stamp.size,
+            modified=record.stamp.mtime_ns / 1e9,
+            thumbnail_id=self._thumbnail_at(video.id, video.duration / 2),
+            has_proxy=self.proxy_of(video.id) is not None,
+            trouble=trouble_with(self.store, record, drive),
+        )
+
     def _decoded_frame(self, path: str, time: float, side: int) -> Image.Image:
-        (chunk,) = self._decoder.chunks(FrameJob(path=path, seconds=(time,), longest_side=side))
-        picture = chunk.samples[0].picture
-        assert picture is not None
-        return Image.fromarray(picture)
+        return self._decoder.outcome(FrameErrand(path=path, seconds=time, longest_side=side))
 
     def _file_to_show(self, video: int | PathLike) -> str:
         with self.store.database.snapshot():

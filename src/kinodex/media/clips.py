@@ -1,4 +1,4 @@
-"""A span of a video as a new MP4, exact to the frame and with its sound."""
+"""A span of a video as a new MP4, exact to the frame and with its sound; or one frame of it."""
 
 import heapq
 from collections.abc import Callable, Iterator
@@ -14,6 +14,7 @@ from av.packet import Packet
 from av.video.frame import PictureType, VideoFrame
 from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
+from PIL import Image
 
 from kinodex.errors import UnreadableError
 from kinodex.media.clip_sound import ClipSound
@@ -23,6 +24,7 @@ from kinodex.media.decoding.frames import decode_gops
 from kinodex.media.decoding.packets import Gop, PacketReader
 from kinodex.media.decoding.sound import audible_track
 from kinodex.media.decoding.source import Source, open_video
+from kinodex.media.frames_at import ROUNDING_SECONDS, shown_picture
 from kinodex.text import printable
 
 _TICK = Fraction(1, 120_000)
@@ -72,6 +74,19 @@ def write_clip(
         raise UnreadableError(f"Cannot cut {path}: {error.strerror}.") from error
 
 
+def frame_at(path: str, seconds: float, longest_side: int, heartbeat: Callable[[], None]) -> Image.Image:
+    """The frame that is on screen then. In a screen recording, it may have come long before."""
+    with open_video(path) as source:
+        shown = None
+        for time, frame in _decoded_from(source, _reader(source, seconds, seconds), seconds, heartbeat):
+            if shown is not None and time > seconds + ROUNDING_SECONDS:
+                break
+            shown = frame
+        if shown is None:
+            raise UnreadableError(f"{path} has no frame at {seconds:g} s.")
+        return Image.fromarray(shown_picture(Display(source, shown), shown, longest_side))
+
+
 def is_others_video(path: str) -> bool:
     """Whether a file holds footage, even damaged, that `write_clip` did not write."""
     try:
@@ -90,17 +105,10 @@ def _frames(
     # From here on, both lie midway between two frames.
     end = max(end - half, start)
     start -= half
-    # Seeking is not to be trusted where the clock may restart, and reading without decoding is quick.
-    reader = PacketReader(source, None if source.clock_may_jump or start < 1 else (start, end + _REORDERING_SECONDS))
-
-    def is_wanted(gop: Gop) -> bool:
-        heartbeat()
-        return gop.end_seconds > start
-
+    reader = _reader(source, start, end)
     latest: VideoFrame | None = None
     last_given: float | None = None
-    for seconds, frame in decode_gops(source, reader, is_wanted, threads=0):
-        heartbeat()
+    for seconds, frame in _decoded_from(source, reader, start, heartbeat):
         if latest is not None and last_given is None and seconds > start + 3 * half:
             last_given = start + half
             yield last_given, latest
@@ -120,6 +128,25 @@ def _frames(
         yield last_given, latest
     if last_given is not None and last_given < end - 4 * half:
         yield end - half, latest
+
+
+def _reader(source: Source, start: float, end: float) -> PacketReader:
+    # Seeking is not to be trusted where the clock may restart, and reading without decoding is quick.
+    return PacketReader(source, None if source.clock_may_jump or start < 1 else (start, end + _REORDERING_SECONDS))
+
+
+def _decoded_from(
+    source: Source, reader: PacketReader, start: float, heartbeat: Callable[[], None]
+) -> Iterator[tuple[float, VideoFrame]]:
+    """Every frame from the GOP that holds `start`."""
+
+    def is_wanted(gop: Gop) -> bool:
+        heartbeat()
+        return gop.end_seconds > start
+
+    for timed in decode_gops(source, reader, is_wanted, threads=0):
+        heartbeat()
+        yield timed
 
 
 class _ClipPictures:

@@ -97,10 +97,12 @@ def serve(library: Library, host: str, port: int, on_ready: Callable[[Listening]
     # No access log: it would hold the token, and every query.
     settings = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        port = listener.getsockname()[1]
+        bound, port = listener.getsockname()[:2]
+        # Not `localhost`, which a browser may take for ::1, where another user can listen on the same port.
+        name = _name_in_url(bound if is_loopback(host) else host)
         file = token_file(port)
         with private_file(file, token):
-            on_ready(Listening(address=f"http://{_name_in_url(host)}:{port}", token=token, token_file=file))
+            on_ready(Listening(address=f"http://{name}:{port}", token=token, token_file=file))
             uvicorn.Server(settings).run([listener])
 
 

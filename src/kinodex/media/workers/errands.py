@@ -1,4 +1,4 @@
-"""Jobs that have one answer: a picture, a clip, or what a file holds."""
+"""Jobs that have one answer: a picture, a clip, a frame, or what a file holds."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -41,6 +41,18 @@ class ClipErrand:
 
 
 @dataclass(frozen=True)
+class FrameErrand:
+    path: str
+    seconds: float
+    longest_side: int
+
+    def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
+        from kinodex.media.clips import frame_at
+
+        yield Outcome(frame_at(self.path, self.seconds, self.longest_side, heartbeat))
+
+
+@dataclass(frozen=True)
 class TracksErrand:
     path: str
 
@@ -50,4 +62,4 @@ class TracksErrand:
         yield Outcome(read_tracks(self.path, heartbeat))
 
 
-Errand = PictureErrand | ClipErrand | TracksErrand
+Errand = PictureErrand | ClipErrand | FrameErrand | TracksErrand

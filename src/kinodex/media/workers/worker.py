@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 
 from kinodex.errors import UnreadableError
 from kinodex.lifeline import exit_with_parent
@@ -17,7 +17,7 @@ from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
 from kinodex.media.sampling.sampler import sample_video
 from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
-from kinodex.media.workers.errands import ClipErrand, PictureErrand, TracksErrand
+from kinodex.media.workers.errands import Errand
 
 _HEARTBEAT_SECONDS = 0.25
 
@@ -30,9 +30,7 @@ def _compare(job: ComparisonJob, heartbeat: Callable[[], None]) -> Iterator[obje
 
 
 _WORK: dict[type, Callable[..., Iterator[object]]] = {
-    PictureErrand: PictureErrand.run,
-    ClipErrand: ClipErrand.run,
-    TracksErrand: TracksErrand.run,
+    **{errand: errand.run for errand in get_args(Errand)},
     ComparisonJob: _compare,
     Job: sample_video,
     ProtocolJob: sample_evenly,

@@ -151,12 +151,13 @@ def duplicates(library: TheLibrary, asked: Annotated[PagedGroupQuery, Query()]) 
     """Groups of copies. The first call on a large library takes minutes."""
     groups = asked.run(library)
     page = asked.page_of(groups)
-    video_ids = {path: video_id for group in page for path, video_id in group.video_ids.items()}
+    listed = {pair for group in page for pair in group.video_ids.items()}
+    files = (file for video_id in {video_id for _, video_id in listed} for file in library.files_of(video_id))
     found = GroupList(
         groups=page,
         count=len(groups),
         spare_bytes=sum(group.spare_bytes for group in groups),
-        videos={path: library.details(video_id, path, or_twin=False) for path, video_id in video_ids.items()},
+        videos={file.path: file for file in files if (file.path, file.id) in listed},
         keepers=library.keepers(),
         unchecked=groups.unchecked,
     )

@@ -44,6 +44,10 @@ def export_formats() -> Reply:
 def export(library: TheLibrary, asked: ExportRequest) -> Response:
     """The moments as one file to download, which is a ZIP for clips."""
     chosen = selections(library, asked.hits, asked.collection)
+    if asked.format == "clips":
+        for video_id in filter(None, {each.video_id for each in chosen}):
+            # This says why, where a file cannot be opened.
+            library.online_path(video_id)
 
     def write(folder: Path) -> Path:
         target = folder / ("clips" if asked.format == "clips" else f"kinodex.{asked.format}")

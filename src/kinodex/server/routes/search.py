@@ -13,8 +13,9 @@ from kinodex.errors import KinodexError
 from kinodex.library import Library
 from kinodex.library.labelling import ManifestRow
 from kinodex.library.searching import hit_count
+from kinodex.media.camera_moves import Camera
 from kinodex.search.describe import Passage, RankedCaption, Step
-from kinodex.search.hits import Hit
+from kinodex.search.hits import Hit, ShotSize
 from kinodex.search.labels import LabelledFile
 from kinodex.server.parameters import Id, Limit, Offset, Paging, Parameters, strict_router
 from kinodex.server.replies import Reply
@@ -27,7 +28,7 @@ _SEARCHING = threading.Semaphore(usable_cores())
 
 
 class Search(Parameters):
-    text: str | None = Field(None, description="A sentence. Words in quotes must be said, subtitled or in a name.")
+    text: str | None = Field(None, description="A sentence. Words in quotes must be said, on screen or in a name.")
     like: Id | None = Field(None, description="The `thumbnail_id` of a hit to find more of.")
     k: int | None = Field(None, ge=1, le=1000, description="How many hits: 10 unless given.")
     all: bool = Field(False, description="Every match, in place of `k`.")
@@ -39,6 +40,9 @@ class Search(Parameters):
     then: list[str] = Field([], max_length=10, description="What must come after `text`, in order.")
     right: list[Id] = Field([], max_length=100, description="The `thumbnail_id` of each hit that is what is meant.")
     wrong: list[Id] = Field([], max_length=100, description="The same for hits that are not.")
+    person: list[str] = Field([], max_length=10, description="Who must be seen: names, or the ids of groups.")
+    camera: Camera | None = None
+    shot: ShotSize | None = None
     since: str | None = Field(None, max_length=100)
     until: str | None = Field(None, max_length=100)
     min_duration: str | None = Field(None, max_length=100)
@@ -48,16 +52,16 @@ class Search(Parameters):
     def run(self, library: Library, **example: Any) -> Reply:
         if self.limit is not None and not self.all:
             raise KinodexError("`limit` goes with `all`. Give `k` for the size of a page.")
-        options = self.model_dump(include=Search.model_fields.keys() - {"paths", "k", "offset", "limit"})
-        count = hit_count(self.k, all=self.all)
-        options["k"] = None if count is None else self.offset + count
+        options = self.model_dump(include=Search.model_fields.keys() - {"paths", "offset", "limit"})
+        # With `all`, those that are skipped are still counted.
+        skipped = 0 if self.all else self.offset
         with _SEARCHING:
-            hits = library.search(paths=local_or_known(library, self.paths), **options, **example)
+            hits = library.search(paths=local_or_known(library, self.paths), offset=skipped, **options, **example)
         if example and not self.text:
             hits = [replace(hit, query="upload") for hit in hits]
-        page = hits[self.offset :][: self.limit]
-        more = self.offset + len(page) < len(hits) if self.all else len(page) == count
-        return Reply(Hits(hits=page, count=len(hits if self.all else page), offset=self.offset, more=more))
+        page = hits[self.offset - skipped :][: self.limit]
+        more = self.offset + len(page) < len(hits) if self.all else len(hits) == hit_count(self.k, all=False)
+        return Reply(Hits(hits=page, count=len(hits), offset=self.offset, more=more))
 
 
 class SearchByKeptUpload(Search):
