@@ -28,6 +28,7 @@ for command in (
     describe.describe,
     label.label,
     serve.serve,
+    serve.mcp,
     research.train,
     upkeep.status,
     upkeep.prune,

@@ -1,4 +1,4 @@
-"""`kinodex serve`."""
+"""`kinodex serve` and `kinodex mcp`."""
 
 import signal
 from contextlib import ExitStack
@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from kinodex import extras
 from kinodex.cli.options import Context, JsonOption, LibraryOption, begin
 from kinodex.cli.output import print_json, say
+from kinodex.library import Library
 
 
 def serve(
@@ -44,3 +46,16 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as until_stopped:
         app.serve(opened, host, port, on_ready)
+
+
+def mcp(context: Context, library: LibraryOption = None, as_json: JsonOption = False) -> None:
+    """Offer the library to an assistant, by the Model Context Protocol on standard input and output.
+
+    Example: kinodex mcp
+    """
+    extras.require("mcp", "serve the Model Context Protocol")
+    from kinodex.server.mcp_tools import create_server
+
+    # Not `begin`, which would take standard output away for --json. The protocol is JSON Lines as it is.
+    with Library(library or context.obj.library) as opened:
+        create_server(opened).run()
