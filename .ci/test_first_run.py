@@ -15,7 +15,7 @@ import pytest
 import tiny_models
 
 import kinodex
-from kinodex.store.faiss_process import FaissProcess
+from kinodex.store.index_process import IndexProcess
 
 KINODEX = [sys.executable, "-m", "kinodex"]
 
@@ -76,7 +76,7 @@ def test_the_page_is_served(videos):
 
 def test_the_vector_index_filters():
     vectors = np.random.default_rng(0).normal(size=(700, 16)).astype(np.float32)
-    index = FaissProcess()
+    index = IndexProcess()
     index.train(vectors, lists=1)
     index.add(vectors)
     _, rows = index.search(vectors[:1], 3, allowed=np.isin(np.arange(700), [0, 699]))

@@ -1,5 +1,6 @@
 """The library's format, and its vector index."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from kinodex.files.records import FileRecord, Stamp
 from kinodex.media.types import Sample, VideoInfo
 from kinodex.store import Store, compressed, schema
 from kinodex.store.database import DATABASE_FILE
+from kinodex.store.index_process import IndexProcess
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
 
@@ -84,7 +86,28 @@ def add_video(store, path, vectors):
         store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] ** 2)
 
 
-def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch):
+@pytest.fixture(params=["FAISS", "NumPy"])
+def either_index(request, tmp_path_factory, monkeypatch):
+    if request.param == "NumPy":
+        hiding = tmp_path_factory.mktemp("hiding")
+        (hiding / "sitecustomize.py").write_text("import sys; sys.modules['faiss'] = None")
+        monkeypatch.setenv("PYTHONPATH", str(hiding), prepend=os.pathsep)
+
+
+def test_an_inverted_file_finds_near_vectors_in_the_lists_that_it_probes(either_index):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(3000, 62)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    index = IndexProcess()
+    index.train(vectors[::2], lists=20)
+    for some in np.split(vectors, 2):
+        index.add(some)
+    scores, rows = index.search(vectors[::30] + rng.normal(0, 0.02, (100, 62)).astype(np.float32), 2, probed_lists=3)
+    assert rows[:, 0].tolist() == list(range(0, 3000, 30))
+    assert scores[:, 0].mean() == pytest.approx(0.9, abs=0.06)
+
+
+def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch, either_index):
     monkeypatch.setattr(compressed, "FROM_ROWS", 1000)
     vectors = np.random.default_rng(0).normal(size=(3010, 64)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -12,7 +12,7 @@ def main() -> None:
     try:
         from kinodex.cli.commands import run
 
-        run()
+        run(expanded(sys.argv[1:]) if sys.platform == "win32" else None)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except ImportError as error:

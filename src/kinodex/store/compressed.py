@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kinodex.arrays import Floats
 from kinodex.isolation import IsolationError
 from kinodex.store.database import PRIVATE_FOLDER
-from kinodex.store.faiss_process import FaissProcess
+from kinodex.store.index_process import IndexProcess
 from kinodex.store.samples import Ids, SampleRows, Samples
 
 # Below this many vectors exact search is as quick, even counting the time to read them.
@@ -39,13 +39,13 @@ class CompressedIndex:
     id: Ids
     pass_id: Ids
     hub_remainder: Floats
-    codes: FaissProcess
+    codes: IndexProcess
 
     @classmethod
     def load(cls, file: Path, samples: Samples) -> Self | None:
         try:
             with file.open("rb") as stored:
-                codes = FaissProcess()
+                codes = IndexProcess()
                 digest = stored.read(_DIGEST_BYTES)
                 if digest != _digest_of_rest(stored):
                     return None
@@ -80,7 +80,7 @@ class CompressedIndex:
     @classmethod
     def train(cls, some: SampleRows, rows: int) -> Self:
         width = some.vector.shape[1]
-        codes = FaissProcess()
+        codes = IndexProcess()
         # Every vector is scanned, since a sentence lies far from all clusters of pictures. It is an inverted file all
         # the same, because that is the only kind that the FAISS of macOS 14 can filter.
         codes.train(some.vector, lists=1)

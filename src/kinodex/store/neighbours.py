@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinodex.arrays import Floats
-from kinodex.store.faiss_process import FaissProcess
+from kinodex.store.index_process import IndexProcess
 from kinodex.store.samples import Ids
 
 EXACT_UP_TO = 30_000
@@ -64,7 +64,7 @@ def _exact(vectors: np.ndarray, owners: Ids, count: int, asking: Ids, among: Ids
 def _by_lists(vectors: np.ndarray, count: int, asking: Ids, among: Ids) -> Iterator[tuple[Ids, Floats, Ids]]:
     """An inverted file: each vector meets only those in the few clusters nearest to it."""
     lists = round(2 * len(among) ** 0.5)
-    index = FaissProcess()
+    index = IndexProcess()
     training = among[:: max(len(among) // (lists * _TRAINING_ROWS_PER_LIST), 1)]
     index.train(vectors[training].astype(np.float32), lists)
     for rows in _blocks(among, _SEARCH_ROWS):

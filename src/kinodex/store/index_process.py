@@ -1,4 +1,4 @@
-"""A FAISS index, held by a process of its own."""
+"""A compressed vector index, held by a process of its own."""
 
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from kinodex.cores import usable_cores
 from kinodex.isolation import Isolated
 
 
-class FaissProcess(Isolated):
+class IndexProcess(Isolated):
     def __init__(self) -> None:
         # Idle threads would otherwise spin, on the cores that the caller needs next.
         threads = {"OMP_NUM_THREADS": str(usable_cores()), "OMP_WAIT_POLICY": "PASSIVE"}
-        super().__init__(Path(__file__).with_name("faiss_worker.py"), "The vector index", threads)
+        super().__init__(Path(__file__).with_name("index_worker.py"), "The vector index", threads)
 
     def train(self, vectors: Floats, lists: int) -> None:
         """Begin an empty index, whose vectors are clustered into that many lists."""

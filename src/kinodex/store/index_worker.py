@@ -1,16 +1,22 @@
-"""The program that holds one FAISS index for a `FaissProcess`."""
+"""The program that holds one vector index for an `IndexProcess`."""
 
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, BinaryIO
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
 from kinodex.isolation import serve
 
+_HAS_FAISS = find_spec("faiss") is not None
+if _HAS_FAISS:
+    import faiss
+else:
+    from kinodex.store.numpy_index import NumpyIndex
 
-class _HeldIndex:
+
+class _FaissIndex:
     """An inverted file of product-quantised vectors, at two bits a dimension."""
 
     _index: Any
@@ -31,19 +37,33 @@ class _HeldIndex:
         settings = faiss.SearchParametersIVF(sel=selector, nprobe=probed_lists)
         return self._index.search(queries, count, params=settings)
 
+    def read(self, stored: BinaryIO) -> None:
+        self._index = faiss.read_index(faiss.PyCallbackIOReader(stored.read))
+        # An older FAISS reads indexes that it cannot filter, and that must show now.
+        nothing_allowed = np.zeros(self._index.ntotal // 8 + 1, np.uint8)
+        self.search(np.zeros((0, self._index.d), np.float32), 1, 1, nothing_allowed)
+
+    def write(self, stored: BinaryIO) -> None:
+        faiss.write_index(self._index, faiss.PyCallbackIOWriter(stored.write))
+
+
+class _HeldIndex:
+    def __init__(self) -> None:
+        self._index = _FaissIndex() if _HAS_FAISS else NumpyIndex()
+        self.train = self._index.train
+        self.add = self._index.add
+        self.search = self._index.search
+
     def read(self, file: str, header: bytes, offset: int) -> None:
         with open(file, "rb") as stored:
             if stored.read(len(header)) != header:
                 raise FileNotFoundError(f"{file} was replaced while it was being read")
             stored.seek(offset)
-            self._index = faiss.read_index(faiss.PyCallbackIOReader(stored.read))
-        # An older FAISS reads indexes that it cannot filter, and that must show now.
-        nothing_allowed = np.zeros(self._index.ntotal // 8 + 1, np.uint8)
-        self.search(np.zeros((0, self._index.d), np.float32), 1, 1, nothing_allowed)
+            self._index.read(stored)
 
     def append_to(self, file: str) -> None:
         with open(file, "ab") as stored:
-            faiss.write_index(self._index, faiss.PyCallbackIOWriter(stored.write))
+            self._index.write(stored)
 
 
 if __name__ == "__main__":
