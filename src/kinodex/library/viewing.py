@@ -134,8 +134,9 @@ class Viewing(Catalogue):
 
     def _thumbnail_at(self, video_id: int, seconds: float) -> int | None:
         done = self.store.videos.pass_over(video_id, self.store.encoder)
-        ids = self.store.samples.at(done.id, seconds).id if done else []
-        return int(ids[0]) if len(ids) else None
+        if done is None:
+            return None
+        return next(iter(self.store.samples.at(done.id, seconds).id.tolist()), None)
 
     def _video_meant(self, video: int | PathLike) -> IndexedVideo:
         if isinstance(video, int):
