@@ -13,6 +13,12 @@ from kinodex.media.types import SIGNATURE_SIDE
 
 _CELLS = SIGNATURE_SIDE**2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# Of one cell. Noise and compression stay below it, and an arm that moves goes above.
+_MOVEMENT_LEVELS = 20
+# In dark or flat footage, this share of the picture's range counts instead.
+_MOVEMENT_SHARE = 1 / 8
+_LEAST_MOVEMENT_LEVELS = 6
+_SAME_SCENE_CORRELATION = 0.4
 
 
 def halved(signatures: Pixels) -> Floats:
@@ -25,6 +31,25 @@ def halved(signatures: Pixels) -> Floats:
 def largest_change(one: Pixels, other: Pixels) -> int:
     """In levels, of any one cell."""
     return int(np.abs(one.astype(np.int16) - other).max())
+
+
+def has_moved(before: Pixels, after: Pixels) -> bool:
+    least = np.clip(np.ptp(before) * _MOVEMENT_SHARE, _LEAST_MOVEMENT_LEVELS, _MOVEMENT_LEVELS)
+    return bool(largest_change(before, after) > least)
+
+
+def same_scene(one: Pixels, other: Pixels) -> bool:
+    """Whether their edges lie in the same places, whatever their colours."""
+    first = _edges(one)
+    second = _edges(other)
+    return bool(first @ second > _SAME_SCENE_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second))
+
+
+def _edges(signature: Pixels) -> Floats:
+    grey = halved(signature[None])[0] @ _LUMA
+    edges = np.concatenate([np.diff(grey, axis=0).ravel(), np.diff(grey, axis=1).ravel()])
+    # Or the edges of black bars would outweigh the picture.
+    return np.sign(edges) * np.sqrt(np.abs(edges))
 
 
 def pack(seconds: NDArray[np.float64], signatures: Pixels) -> bytes:

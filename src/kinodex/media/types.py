@@ -203,6 +203,7 @@ class Chunk:
     samples: list[Sample] = field(default_factory=list)
     signatures: bytes = b""
     greys: GreyFrames | None = None
+    start_seconds: float = 0.0
 
 
 class Cue(NamedTuple):

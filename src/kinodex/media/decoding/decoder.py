@@ -32,7 +32,7 @@ class Decoder:
 
     def keyframe(self, gop: Gop) -> VideoFrame | None:
         """The first frame of a GOP that stands alone, unless it is hidden or damaged."""
-        self._may_be_incomplete = gop.ends_a_part and len(gop.packets) == 1
+        self._may_be_incomplete = gop.ends_a_part and len(gop.sizes) == 1
         frames = self._decode(gop.packets[0]) + self._drain()
         return frames[0] if frames else None
 

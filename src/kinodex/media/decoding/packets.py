@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 
 import av
 from av.packet import Packet
@@ -19,6 +21,7 @@ _LONGEST_GOP_SECONDS = 20.0
 _LARGEST_GOP_BYTES = 96 * 2**20
 CLOCK_JUMP_SECONDS = 10.0
 _SEEK_MARGIN_SECONDS = 3.0
+_SETTINGS_BYTES = 1024
 _UNTIMED_FORMATS = {"avi", "h264", "hevc"}
 _UNTIMED_CODECS = {"h264", "hevc"}
 
@@ -30,9 +33,12 @@ class Gop:
     packets: list[Packet] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     """When each packet is shown."""
+    sizes: list[int] = field(default_factory=list)
     end_seconds: float = 0.0
     ends_a_part: bool = False
     """Whether the rest of its last packet may be in the recording's next file."""
+    anchors_suffice: bool = False
+    """Whether its anchors are known to refer to no other frames."""
 
     @property
     def start_seconds(self) -> float:
@@ -42,6 +48,36 @@ class Gop:
     def stands_alone(self) -> bool:
         """Whether it can be decoded without the GOP before it."""
         return self.packets[0].is_keyframe
+
+    @property
+    def length_seconds(self) -> float:
+        return self.end_seconds - self.start_seconds
+
+    @cached_property
+    def anchors(self) -> list[int]:
+        """The places of the packets that are shown later than all before them: those that are no B frames."""
+        latest = accumulate(self.seconds, max)
+        return [place for place, seconds in enumerate(latest) if self.seconds[place] == seconds]
+
+    @property
+    def held_bytes(self) -> int:
+        return sum(self.sizes[: len(self.packets)])
+
+    def keep_keyframe_only(self) -> None:
+        """The times and sizes of the other packets stay."""
+        del self.packets[1:]
+
+    def up_to(self, seconds: float) -> "Gop":
+        """The fewest packets that give exact frames as far as that time."""
+        last = next((place for place in self.anchors if self.seconds[place] >= seconds), len(self.packets) - 1)
+        places = [place for place in self.anchors if place <= last] if self.anchors_suffice else range(last + 1)
+        return Gop(
+            packets=[self.packets[place] for place in places],
+            seconds=[self.seconds[place] for place in places],
+            sizes=[self.sizes[place] for place in places],
+            end_seconds=self.seconds[last],
+            ends_a_part=self.ends_a_part and last == len(self.packets) - 1,
+        )
 
 
 class PacketReader:
@@ -62,6 +98,7 @@ class PacketReader:
         self._any_stream_end_seconds = 0.0
         self._broke_off = False
         self._last_is_corrupt = False
+        self._has_one_reference = False
 
     @property
     def subtitles(self) -> dict[int, list[Cue]]:
@@ -80,13 +117,23 @@ class PacketReader:
                 yield gop
                 gop = Gop()
                 size = 0
+            if packet.is_keyframe:
+                self._note_encoder(packet)
+            gop.anchors_suffice = self._has_one_reference
             gop.packets.append(packet)
             gop.seconds.append(seconds)
+            gop.sizes.append(packet.size)
             size += packet.size
         if gop.packets:
             gop.end_seconds = self.end_seconds
             gop.ends_a_part = self.read_to_the_end and parts.may_continue(self._source)
             yield gop
+
+    def _note_encoder(self, keyframe: Packet) -> None:
+        """x264 writes its settings where its stream begins. With more references, anchors lean on B frames too."""
+        head = bytes(memoryview(keyframe)[:_SETTINGS_BYTES])
+        if b"x264 - core" in head:
+            self._has_one_reference = b" ref=1 " in head
 
     def was_cut_off(self) -> bool:
         """Whether the file ended sooner than it should. Known once `gops` is exhausted."""

@@ -31,6 +31,9 @@ class DecodedFrame:
     picture: Pixels | None
     transfer: int
     grey: Pixels | None
+    found_cut: bool | None = None
+    """Where the frames before it were skipped, whether their packets showed a cut. None if they were not asked."""
+    is_approximate: bool = False
 
     @property
     def is_blank(self) -> bool:
@@ -43,9 +46,7 @@ class DecodedFrame:
 
 def make_chunk(frames: list[DecodedFrame], closing: DecodedFrame, info: VideoInfo, job: Job) -> Chunk:
     """`closing` is the first frame of whatever follows. The chunk ends where that begins."""
-    chunk = Chunk(info, closing.since_seconds)
-    if not frames:
-        return chunk
+    chunk = Chunk(info=info, end_seconds=closing.since_seconds, start_seconds=frames[0].since_seconds)
     series = _as_series([*frames, closing])
     choices = choose(series, job.effort)
     if job.even_frames and choices:
@@ -60,8 +61,11 @@ def make_chunk(frames: list[DecodedFrame], closing: DecodedFrame, info: VideoInf
         if repeated is None:
             originals[position] = frame.signature
         chunk.samples.append(_sample(frame, choice, series, repeated, info, job))
-    ticks = (series.seconds[:-1] * _SIGNATURES_PER_SECOND + 1e-3).astype(int)
-    _, signed = np.unique(ticks, return_index=True)
+    # Copies are judged by these.
+    exact = np.flatnonzero([not frame.is_approximate for frame in frames])
+    ticks = (series.seconds[exact] * _SIGNATURES_PER_SECOND + 1e-3).astype(int)
+    _, firsts = np.unique(ticks, return_index=True)
+    signed = exact[firsts]
     chunk.signatures = signatures.pack(series.seconds[signed], series.signatures[signed])
     greys = [frame.grey for frame in frames if frame.grey is not None]
     if greys:
@@ -76,6 +80,7 @@ def _as_series(frames: list[DecodedFrame]) -> FrameSeries:
         signatures=np.stack([frame.signature for frame in frames]),
         candidate=np.array([frame.picture is not None for frame in frames]),
         blank=np.array([frame.is_blank for frame in frames]),
+        found_cuts={at: frame.found_cut for at, frame in enumerate(frames) if frame.found_cut is not None},
     )
 
 
@@ -107,7 +112,7 @@ def _sample(
         time_seconds=frame.seconds,
         cut=choice.cut,
         box=box,
-        thumbnail=pictures.thumbnail(image),
+        thumbnail=pictures.thumbnail(image, approximate=frame.is_approximate),
         pixels=pixels,
         picture=whole if job.as_copy_query else None,
     )

@@ -1,63 +1,87 @@
 """What lies between two keyframes, judged from their pictures and the packets' sizes, without decoding it."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from kinodex.arrays import Pixels
 from kinodex.media.decoding.packets import Gop
-from kinodex.media.types import Effort
+from kinodex.media.signatures import has_moved, largest_change
 
 _STILL_LEVELS = 6
-_CALM_MEAN_LEVELS = 3.0
-# Coming back from a hidden shot costs a good part of a keyframe.
+# Coming back from a hidden shot costs a good part of a keyframe, and more than noise does in each frame.
 _BURST_SHARE = 0.15
+_BURST_FACTOR = 1.5
 _SURGE_SHARE = 0.1
 _SURGE_FACTOR = 3.0
 _SURGE_SECONDS = 0.5
 _CHANGE_POINT_WEIGHT = 0.3
+# Anchors on each side that one is compared with. Footage with repeated frames has a large one in every few.
+_NEIGHBOURS = 3
 
 
-def is_worth_decoding(gop: Gop, opening: Pixels, closing: Pixels | None, effort: Effort, *, cheap: bool) -> bool:
+def is_calm(gop: Gop, opening: Pixels, closing: Pixels | None, *, cheap: bool) -> bool:
     """`opening` and `closing` are signatures of the keyframes on either side; the last GOP has no closing one."""
-    if not effort.blind_seconds:
-        return True
-    if not cheap and gop.end_seconds - gop.start_seconds <= effort.blind_seconds:
-        return False
     if closing is None:
-        return True
-    change = np.abs(opening.astype(np.int16) - closing)
-    alike = change.max() <= _STILL_LEVELS if cheap else change.mean() <= _CALM_MEAN_LEVELS
-    return not alike or _shows_activity(gop)
-
-
-def _shows_activity(gop: Gop) -> bool:
-    key, *sizes = (packet.size for packet in gop.packets)
-    if not sizes:
         return False
-    # Something passing through is spread over many packets. The first window only sharpens the keyframe.
+    changed = largest_change(opening, closing) > _STILL_LEVELS if cheap else has_moved(opening, closing)
+    return not (changed or last_surge(gop) or _has_burst(gop, cheap=cheap))
+
+
+def last_surge(gop: Gop) -> float | None:
+    """When something last passed through the picture, which spreads over many packets."""
+    key, *sizes = gop.sizes
     windows = ((np.array(gop.seconds[1:]) - gop.start_seconds).clip(0, 3600) / _SURGE_SECONDS).astype(int)
+    # The first window only sharpens the keyframe.
     totals = np.bincount(windows, sizes)[1:]
-    if len(totals) and totals.max() > max(_SURGE_FACTOR * float(np.median(totals)), _SURGE_SHARE * key):
-        return True
-    return max(sizes) > _BURST_SHARE * key
+    if len(totals) == 0:
+        return None
+    surges = np.flatnonzero(totals > max(_SURGE_FACTOR * float(np.median(totals)), _SURGE_SHARE * key))
+    return gop.start_seconds + (int(surges[-1]) + 2) * _SURGE_SECONDS if len(surges) else None
 
 
-def likeliest_cut(gop: Gop, usual_seconds: float) -> float:
-    """When the picture changed, given that it did. `usual_seconds` is the longest that GOPs have lasted so far."""
+def _has_burst(gop: Gop, *, cheap: bool) -> bool:
+    sizes = np.array(gop.sizes)[gop.anchors]
+    if len(sizes) < 2:
+        return False
+    noise = 0.0 if cheap else _BURST_FACTOR * float(np.median(sizes[1:]))
+    return bool(sizes[1:].max() > max(_BURST_SHARE * sizes[0], noise))
+
+
+def prominences(gop: Gop) -> NDArray[np.float64]:
+    """For each anchor after the keyframe, the log of its size over that of its largest neighbours on both sides.
+
+    An anchor is predicted from the past alone, so a cut makes it large.
+    """
+    sizes = np.log(np.array(gop.sizes)[gop.anchors[1:]])
+    if len(sizes) < 2:
+        return np.zeros(len(sizes))
+    windows = sliding_window_view(np.pad(sizes, _NEIGHBOURS, mode="median"), 2 * _NEIGHBOURS + 1)
+    before = windows[:, :_NEIGHBOURS].max(axis=1)
+    after = windows[:, -_NEIGHBOURS:].max(axis=1)
+    return sizes - (before + after) / 2
+
+
+def cut_before(gop: Gop, anchor: int) -> float:
+    """When a cut was, given the first anchor after it. The B frames just before that may be on either side."""
     seconds = np.array(gop.seconds)
-    sizes = np.array([packet.size for packet in gop.packets], float)
-    # A packet that is shown later than all before it is predicted from the past alone, so a cut makes it large.
-    anchors = np.flatnonzero(seconds >= np.maximum.accumulate(seconds))[1:]
-    # An encoder that breaks its rhythm of keyframes has seen a cut itself.
-    early_keyframe = gop.end_seconds - gop.start_seconds < 0.9 * usual_seconds
-    if len(anchors) < 3 or (early_keyframe and sizes[anchors].max() < 2 * np.median(sizes[anchors])):
+    later = seconds[anchor:]
+    earliest = later[later > seconds[:anchor].max()].min(initial=seconds[anchor])
+    return float(np.clip((earliest + seconds[anchor]) / 2, gop.start_seconds, gop.end_seconds))
+
+
+def likeliest_cut(gop: Gop, *, ends_early: bool) -> float:
+    """When the picture changed, given that it did."""
+    anchors = gop.anchors[1:]
+    sizes = np.array(gop.sizes, float)
+    if len(anchors) < 3 or (ends_early and sizes[anchors].max() < 2 * np.median(sizes[anchors])):
         return gop.end_seconds
     anchor_sizes = np.log(sizes[anchors])
     smallest_sizes = np.log(np.minimum.reduceat(sizes, anchors))
     # Another shot also costs another number of bits from then on.
-    evidence = anchor_sizes + _CHANGE_POINT_WEIGHT * (_level_shift(anchor_sizes) + _level_shift(smallest_sizes))
-    at = anchors[evidence.argmax()]
-    earliest = seconds[at:][seconds[at:] > seconds[:at].max()].min(initial=seconds[at])
-    return float(np.clip((earliest + seconds[at]) / 2, gop.start_seconds, gop.end_seconds))
+    shifts = _level_shift(anchor_sizes) + _level_shift(smallest_sizes)
+    evidence = anchor_sizes + prominences(gop) + _CHANGE_POINT_WEIGHT * shifts
+    return cut_before(gop, anchors[evidence.argmax()])
 
 
 def _level_shift(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which frames to encode: one for every shot, and more where the picture moves on within a shot."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -41,6 +41,8 @@ class FrameSeries:
     candidate: NDArray[np.bool_]
     """Whether the frame's picture was kept, so that it can be chosen."""
     blank: NDArray[np.bool_]
+    found_cuts: dict[int, bool] = field(default_factory=dict)
+    """For frames that follow a long skip, whether the skipped packets showed a cut."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,11 @@ def _cuts(frames: FrameSeries, steps: Floats) -> NDArray[np.float64]:
             cuts[at] = 1.0
         elif big and seconds[at] - seconds[at - 1] > _CLOSE_SECONDS:
             cuts[at] = 0.5
+    for at, found in frames.found_cuts.items():
+        if steps[at] <= _CUT_LEVELS:
+            cuts[at] = 0.0
+        else:
+            cuts[at] = 1.0 if found else 0.5
     cuts[1:][frames.blank[1:] != frames.blank[:-1]] = 1.0
     return cuts
 

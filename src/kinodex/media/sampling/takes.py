@@ -11,14 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from kinodex.media.sampling.selection import Choice, FrameSeries
-from kinodex.media.signatures import largest_change
+from kinodex.media.signatures import has_moved
 from kinodex.media.types import LONG_SHOT_SECONDS, Effort
 
-# Of one cell of a signature. Noise and compression stay below it, and an arm that moves goes above.
-_MOVEMENT_LEVELS = 20
-# In dark or flat footage, this share of the picture's range counts instead.
-_MOVEMENT_SHARE = 1 / 8
-_LEAST_MOVEMENT_LEVELS = 6
 # The usual cell strays no further from its usual level. Otherwise a short take has its samples already.
 _FIXED_CAMERA_LEVELS = 2
 
@@ -60,14 +55,8 @@ def _pieces(frames: FrameSeries, choice: Choice, piece_seconds: float) -> list[C
     picked = np.unique(nearest).tolist()
     pieces = [replace(choice, chosen=picked[0])]
     for earlier, later in pairwise(picked):
-        if _has_moved(frames, pieces[-1].chosen, later):
+        if has_moved(frames.signatures[pieces[-1].chosen], frames.signatures[later]):
             edge = (earlier + later + 1) // 2
             pieces[-1] = replace(pieces[-1], stop=edge, cut=0.0)
             pieces.append(replace(choice, first=edge, chosen=later))
     return pieces if len(pieces) > 1 else [choice]
-
-
-def _has_moved(frames: FrameSeries, earlier: int, later: int) -> bool:
-    before, after = frames.signatures[[earlier, later]]
-    least = np.clip(np.ptp(before) * _MOVEMENT_SHARE, _LEAST_MOVEMENT_LEVELS, _MOVEMENT_LEVELS)
-    return bool(largest_change(before, after) > least)

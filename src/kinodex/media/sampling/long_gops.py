@@ -1,0 +1,165 @@
+"""Long GOPs of large frames, which cost too much to decode whole: where their cuts are, and how far to decode."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from av.video.frame import VideoFrame
+
+from kinodex.arrays import Pixels
+from kinodex.media.decoding.packets import Gop
+from kinodex.media.decoding.probe import Prober, missing_share
+from kinodex.media.sampling import gaps
+from kinodex.media.sampling.chunks import DecodedFrame
+from kinodex.media.sampling.steps import Step
+from kinodex.media.signatures import same_scene
+from kinodex.media.types import LONG_SHOT_SECONDS, Effort
+
+# A probe costs about two frames. The most prominent eight anchors in ten seconds hold over nine cuts in ten.
+_PROBES_PER_SECOND = 0.8
+_LEAST_PROMINENCE = 0.05
+# Where the encoder puts keyframes on cuts, only those that it passed over are left to find.
+_LEAST_PROMINENCE_BETWEEN_CUTS = 0.5
+# With more missing than this, a picture is smeared. Brisk movement leaves as much, so the packet must stand out too.
+_MOST_MISSING_IN_A_PICTURE = 0.12
+_MOST_MISSING_AT_A_CUT = 0.45
+_PROMINENCE_OF_A_SMEARED_CUT = 0.6
+_ALL_MISSING = 0.999
+# What may stay undecoded of a take, in its usual times between samples; and where cuts are unknown, in shots.
+_UNSEEN_SAMPLES = 1.6
+_UNSEEN_SHOTS = 2.0
+
+
+@dataclass(frozen=True)
+class Cut:
+    seconds: float
+    frame: DecodedFrame | None
+    """Approximate, or None if it is too damaged to use."""
+
+    def leads_to(self, later: DecodedFrame) -> bool:
+        return self.frame is None or same_scene(self.frame.signature, later.signature)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is known of one GOP before its inside is decoded."""
+
+    step: Step
+    opening: DecodedFrame
+    closing: DecodedFrame | None
+    cuts: list[Cut] | None
+    """None where the codec cannot be probed."""
+    is_skipped: bool
+    """Whether it is too short or too calm to hide anything."""
+
+    def ends_on_cut(self, longest_gop_seconds: float) -> bool:
+        """Brisk movement brings on a keyframe too."""
+        if self.closing is None or not self.step.ends_early(longest_gop_seconds):
+            return False
+        latest = self.cuts[-1].frame if self.cuts else self.opening
+        return latest is None or not same_scene(latest.signature, self.closing.signature)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one GOP holds of one shot."""
+
+    survey: int
+    shot: int
+    start_seconds: float
+    end_seconds: float
+    opens_with_picture: bool
+    closes_with_picture: bool
+
+
+def find_cuts(
+    gop: Gop,
+    opening: Pixels,
+    prober: Prober,
+    signature: Callable[[VideoFrame], Pixels],
+    convert: Callable[[float, VideoFrame], DecodedFrame],
+    *,
+    keyframes_on_cuts: bool,
+) -> list[Cut]:
+    """The first anchor after a cut is coded almost wholly from itself, so it decodes alone into nearly its picture."""
+    prominences = gaps.prominences(gop)
+    least = _LEAST_PROMINENCE_BETWEEN_CUTS if keyframes_on_cuts else _LEAST_PROMINENCE
+    best = np.argsort(-prominences)[: math.ceil(_PROBES_PER_SECOND * gop.length_seconds)]
+    cuts = []
+    shown = opening
+    for place in sorted(best[prominences[best] > least].tolist()):
+        before, anchor = gop.anchors[place : place + 2]
+        stands_out = prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT
+        frame = prober.frame(gop.packets[anchor])
+        if frame is None or missing_share(signature(frame)) > _ALL_MISSING:
+            frame = prober.frame(gop.packets[anchor], after=gop.packets[before])
+        if frame is None:
+            continue
+        probed = signature(frame)
+        missing = missing_share(probed)
+        if same_scene(shown, probed):
+            continue
+        if missing <= _MOST_MISSING_IN_A_PICTURE:
+            cuts.append(Cut(gaps.cut_before(gop, anchor), convert(gop.seconds[anchor], frame)))
+            shown = probed
+        elif stands_out and missing <= _MOST_MISSING_AT_A_CUT:
+            cuts.append(Cut(gaps.cut_before(gop, anchor), None))
+    return cuts
+
+
+def seconds_needed(surveys: Sequence[Survey], ends_on_cut: Sequence[bool], effort: Effort) -> list[float]:
+    """For each of some consecutive GOPs, the time up to which it must be decoded, or zero."""
+    needed = [0.0] * len(surveys)
+    shots = [list(parts) for _, parts in groupby(_parts(surveys, ends_on_cut), lambda part: part.shot)]
+    for shot in shots:
+        length_seconds = shot[-1].end_seconds - shot[0].start_seconds
+        is_take = length_seconds >= LONG_SHOT_SECONDS or len(shots) == 1
+        is_unseen = not any(part.opens_with_picture or part.closes_with_picture for part in shot)
+        for part in shot:
+            survey = surveys[part.survey]
+            if survey.is_skipped:
+                continue
+            until = 0.0
+            if survey.cuts is None and not ends_on_cut[part.survey]:
+                until = _last_needed(part, survey, _UNSEEN_SHOTS * effort.shortest_shot_seconds)
+            elif is_take:
+                until = _last_needed(part, survey, _UNSEEN_SAMPLES * effort.take_sample_seconds)
+            if is_unseen and length_seconds >= effort.shortest_shot_seconds:
+                # Past a fade from black.
+                until = max(until, min(part.start_seconds + effort.shortest_shot_seconds, part.end_seconds))
+            needed[part.survey] = max(needed[part.survey], until)
+    return needed
+
+
+def _parts(surveys: Sequence[Survey], ends_on_cut: Sequence[bool]) -> Iterator[_Part]:
+    shot = 0
+    for number, survey in enumerate(surveys):
+        gop = survey.step.gop
+        openings = [Cut(gop.start_seconds, survey.opening), *(survey.cuts or [])]
+        for opening, following in zip(openings, [*openings[1:], None], strict=True):
+            is_shot_over = following is not None or ends_on_cut[number]
+            yield _Part(
+                survey=number,
+                shot=shot,
+                start_seconds=opening.seconds,
+                end_seconds=following.seconds if following else gop.end_seconds,
+                opens_with_picture=_shows_something(opening.frame),
+                closes_with_picture=not is_shot_over and _shows_something(survey.closing),
+            )
+            shot += is_shot_over
+
+
+def _shows_something(frame: DecodedFrame | None) -> bool:
+    return frame is not None and not frame.is_blank
+
+
+def _last_needed(part: _Part, survey: Survey, unseen_seconds: float) -> float:
+    if not part.closes_with_picture:
+        unseen_seconds /= 2
+    until = 0.0
+    if part.end_seconds - part.start_seconds > unseen_seconds:
+        until = max((part.start_seconds + part.end_seconds) / 2, part.end_seconds - unseen_seconds)
+    surge_seconds = gaps.last_surge(survey.step.gop) or 0.0
+    return max(until, surge_seconds) if part.start_seconds < surge_seconds <= part.end_seconds + 1 else until
