@@ -15,7 +15,7 @@ _BURST_FACTOR = 1.5
 _SURGE_SHARE = 0.1
 _SURGE_FACTOR = 3.0
 _SURGE_SECONDS = 0.5
-_CHANGE_POINT_WEIGHT = 0.3
+_CHANGE_POINT_WEIGHT = 0.6
 # Anchors on each side that one is compared with. Footage with repeated frames has a large one in every few.
 _NEIGHBOURS = 3
 

@@ -10,15 +10,15 @@ from av.video.frame import VideoFrame
 
 from kinodex.arrays import Pixels
 from kinodex.media.decoding.packets import Gop
-from kinodex.media.decoding.probe import Prober, missing_share
+from kinodex.media.decoding.lone_packets import LonePacketDecoder, missing_share
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
 from kinodex.media.sampling.steps import Step
 from kinodex.media.signatures import same_scene
 from kinodex.media.types import LONG_SHOT_SECONDS, Effort
 
-# A probe costs about two frames. The most prominent eight anchors in ten seconds hold over nine cuts in ten.
-_PROBES_PER_SECOND = 0.8
+# A try costs about two frames. The most prominent eight anchors in ten seconds hold over nine cuts in ten.
+_TRIES_PER_SECOND = 0.8
 _LEAST_PROMINENCE = 0.05
 # Where the encoder puts keyframes on cuts, only those that it passed over are left to find.
 _LEAST_PROMINENCE_BETWEEN_CUTS = 0.5
@@ -50,7 +50,7 @@ class Survey:
     opening: DecodedFrame
     closing: DecodedFrame | None
     cuts: list[Cut] | None
-    """None where the codec cannot be probed."""
+    """None where no packet of the codec decodes alone."""
     is_skipped: bool
     """Whether it is too short or too calm to hide anything."""
 
@@ -77,7 +77,7 @@ class _Part:
 def find_cuts(
     gop: Gop,
     opening: Pixels,
-    prober: Prober,
+    decoder: LonePacketDecoder,
     signature: Callable[[VideoFrame], Pixels],
     convert: Callable[[float, VideoFrame], DecodedFrame],
     *,
@@ -86,24 +86,24 @@ def find_cuts(
     """The first anchor after a cut is coded almost wholly from itself, so it decodes alone into nearly its picture."""
     prominences = gaps.prominences(gop)
     least = _LEAST_PROMINENCE_BETWEEN_CUTS if keyframes_on_cuts else _LEAST_PROMINENCE
-    best = np.argsort(-prominences)[: math.ceil(_PROBES_PER_SECOND * gop.length_seconds)]
+    best = np.argsort(-prominences)[: math.ceil(_TRIES_PER_SECOND * gop.length_seconds)]
     cuts = []
     shown = opening
     for place in sorted(best[prominences[best] > least].tolist()):
         before, anchor = gop.anchors[place : place + 2]
         stands_out = prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT
-        frame = prober.frame(gop.packets[anchor])
+        frame = decoder.frame(gop.packets[anchor])
         if frame is None or missing_share(signature(frame)) > _ALL_MISSING:
-            frame = prober.frame(gop.packets[anchor], after=gop.packets[before])
+            frame = decoder.frame(gop.packets[anchor], after=gop.packets[before])
         if frame is None:
             continue
-        probed = signature(frame)
-        missing = missing_share(probed)
-        if same_scene(shown, probed):
+        tried = signature(frame)
+        missing = missing_share(tried)
+        if same_scene(shown, tried):
             continue
         if missing <= _MOST_MISSING_IN_A_PICTURE:
             cuts.append(Cut(gaps.cut_before(gop, anchor), convert(gop.seconds[anchor], frame)))
-            shown = probed
+            shown = tried
         elif stands_out and missing <= _MOST_MISSING_AT_A_CUT:
             cuts.append(Cut(gaps.cut_before(gop, anchor), None))
     return cuts

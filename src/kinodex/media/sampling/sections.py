@@ -9,7 +9,7 @@ from kinodex.arrays import Pixels
 from kinodex.media.decoding.decoder import Decoder
 from kinodex.media.decoding.display import Display
 from kinodex.media.decoding.packets import Gop
-from kinodex.media.decoding.probe import Prober, can_probe
+from kinodex.media.decoding.lone_packets import LonePacketDecoder, decodes_alone
 from kinodex.media.decoding.source import Source
 from kinodex.media.sampling import gaps, long_gops
 from kinodex.media.sampling.chunks import DecodedFrame, make_chunk
@@ -36,7 +36,7 @@ class SectionSampler:
         self._cheap = cheap
         self._skips_packets = bool(job.effort.blind_seconds) and not cheap and not untimed
         self._decoder = Decoder(source, threads=job.threads, untimed=untimed, skip_unreferenced=not cheap)
-        self._prober = Prober(source) if self._skips_packets and can_probe(source) else None
+        self._lone_decoder = LonePacketDecoder(source) if self._skips_packets and decodes_alone(source) else None
         self._display: Display | None = None
         self._frames: list[DecodedFrame] = []
         self._surveys: list[Survey] = []
@@ -126,10 +126,10 @@ class SectionSampler:
             self._settle_surveys(step)
 
     def _cuts(self, gop: Gop, opening: DecodedFrame) -> list[Cut] | None:
-        if self._prober is None:
+        if self._lone_decoder is None:
             return None
         return long_gops.find_cuts(
-            gop, opening.signature, self._prober, self._signature, self._approximate, keyframes_on_cuts=self._keyframes_on_cuts
+            gop, opening.signature, self._lone_decoder, self._signature, self._approximate, keyframes_on_cuts=self._keyframes_on_cuts
         )
 
     def _settle_surveys(self, latest: Step) -> None:
@@ -149,7 +149,7 @@ class SectionSampler:
             self._decode(survey.step.gop.up_to(until_seconds), survey.opening, continues=False)
         cuts = [cut for cut in survey.cuts or [] if cut.seconds > self._frames[-1].seconds]
         closing = survey.closing
-        # A keyframe shows its shot better than the probed frame does.
+        # A keyframe shows its shot better than a packet decoded alone does.
         closing_cut = cuts.pop() if cuts and closing and not ends_on_cut and cuts[-1].leads_to(closing) else None
         for cut in cuts:
             if cut.frame:

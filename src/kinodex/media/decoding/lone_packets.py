@@ -25,12 +25,12 @@ _GREY_LEVELS = 6
 _MOST_EVEN_SHARE = 0.4
 
 
-def can_probe(source: Source) -> bool:
+def decodes_alone(source: Source) -> bool:
     return source.stream.name in _CODECS
 
 
 def missing_share(signature: Pixels) -> float:
-    """How much of a probed frame was predicted from other frames. FFmpeg puts an even grey in their place."""
+    """How much of such a frame was predicted from other frames. FFmpeg puts an even grey in their place."""
     is_neutral = np.ptp(signature, axis=-1) <= _GREY_LEVELS
     counts = np.bincount(signature[..., 1][is_neutral], minlength=256)
     within_reach = np.convolve(counts, np.ones(_GREY_LEVELS + 1), "same")
@@ -41,7 +41,7 @@ def missing_share(signature: Pixels) -> float:
     return float(max(grey_share, even_share) if is_tinted else grey_share)
 
 
-class Prober:
+class LonePacketDecoder:
     def __init__(self, source: Source) -> None:
         codec = av.CodecContext.create(source.stream.name or "", "r")
         assert isinstance(codec, VideoCodecContext)
