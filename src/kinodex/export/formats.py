@@ -95,12 +95,19 @@ def export(
 
         return write_clips(decoder, cuts, target, into_folder=_is_folder(target), force=force)
     with new_file(target, force=force) as draft:
-        _write(store, cuts, wanted, draft, title=target.stem, alternatives=alternatives)
+        _write(store, decoder, cuts, wanted, draft, title=target.stem, alternatives=alternatives)
     return [str(target)]
 
 
 def _write(
-    store: Store, cuts: Sequence[Cut], wanted: ExportFormat, file: Path, *, title: str, alternatives: bool
+    store: Store,
+    decoder: QueryDecoder,
+    cuts: Sequence[Cut],
+    wanted: ExportFormat,
+    file: Path,
+    *,
+    title: str,
+    alternatives: bool,
 ) -> None:
     """Writers are imported late, since every search on the command line imports this module."""
     if wanted.kind == "timeline":
@@ -110,7 +117,7 @@ def _write(
     elif wanted.kind == "sheet":
         from kinodex.export.sheet import write_sheet
 
-        write_sheet(store, cuts, file)
+        write_sheet(store, decoder, cuts, file)
     elif wanted.kind == "transcript":
         from kinodex.export.transcripts import cues_along, write_cues
 

@@ -1,5 +1,6 @@
 """One run of indexing: tell files apart, keep the workers fed, and hand their answers to the writer."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from kinodex.errors import UnsuitableError
 from kinodex.files.hashes import sampled_digest
 from kinodex.files.records import FileRecord
 from kinodex.indexing.identity import recognise
+from kinodex.indexing.progress import Progress
 from kinodex.indexing.report import IndexReport
 from kinodex.indexing.status import status_of
 from kinodex.indexing.tasks import Planner, Task
@@ -25,8 +27,8 @@ Answers = list[tuple[str, Answer]]
 """Each with the path of its job."""
 
 SETTLE_SECONDS = 2.0
-_MOST_WORKERS = 8
-_MOST_THREADS = 8
+# On one file. Its reader feeds no more, and each holds a section in memory.
+_MOST_THREADS = 16
 _JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.
 _PICTURES_PER_CORE = 12
@@ -49,6 +51,8 @@ class Indexer:
         self._report = report
         self._on_progress = on_progress
         self._writer = Writer(store=store, model=model, report=report)
+        self._progress = Progress(report, [])
+        self._unfinished_bytes = 0
         self._tasks: dict[str, Task] = {}
         self._waiting: deque[FileRecord] = deque()
         self._after_proxy: deque[Task] = deque()
@@ -61,15 +65,13 @@ class Indexer:
 
     def run(self) -> None:
         cores = usable_cores()
-        workers = min(cores, _MOST_WORKERS, len(self._waiting))
+        workers = min(cores, len(self._waiting))
         # Two batches are in hand at once, so that the encoder works on while the earlier one is committed.
         batches: deque[tuple[Answers, Future[Floats]]] = deque()
-        with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool:
+        with ThreadPoolExecutor(2) as encoding, Pool(workers) as pool, self._progress.reading_lengths():
             while self._has_more or self._tasks:
                 for job in self.jobs(workers + _JOBS_AHEAD):
-                    # The last files get more threads, because cores fall idle as the others end.
-                    sharing = min(workers, len(self._waiting) + 1)
-                    pool.submit(replace(job, threads=min(cores // sharing, _MOST_THREADS)))
+                    pool.submit(replace(job, threads=self._threads_for(job, cores)))
                 answers = _gather(pool, _PICTURES_PER_CORE * cores, wait=bool(self._tasks) and not batches)
                 if answers:
                     clips = [fresh_pictures(answer) for _, answer in answers]
@@ -79,7 +81,8 @@ class Indexer:
                     self.write(answers, vectors.result())
 
     def expect(self, pending: list[FileRecord]) -> None:
-        self._report.begin_stage("Indexing", sum(record.stamp.size for record in pending))
+        self._progress = Progress(self._report, pending)
+        self._unfinished_bytes = sum(record.stamp.size for record in pending)
         self._waiting += sorted(pending, key=lambda record: _seconds_to_settle(record) > 0)
 
     def jobs(self, most_in_hand: int) -> Iterator[Job]:
@@ -100,6 +103,7 @@ class Indexer:
         )
         for path, answer in answers:
             if isinstance(answer, Chunk):
+                self._progress.advance(self._tasks[path].record.path, answer.end_seconds, answer.info.expected_seconds)
                 continue
             task = self._tasks.pop(path)
             if task.proxy:
@@ -107,12 +111,23 @@ class Indexer:
                 task.turn_to_original(proxy_was_whole=is_whole)
                 self._after_proxy.append(task)
             else:
+                self._count_finished(task.record)
                 self._release_twins(task.sampled_digest, answer)
         self._on_progress(self._report)
 
     @property
     def _has_more(self) -> bool:
         return bool(self._after_proxy or self._turns or self._waiting)
+
+    def _threads_for(self, job: Job, cores: int) -> int:
+        """A file gets its share of the cores by size. The last ones get more, as cores fall idle when others end."""
+        by_size = math.ceil(cores * self.size_of(job) / max(self._unfinished_bytes, 1))
+        by_turn = cores // (len(self._waiting) + 1)
+        return min(max(by_size, by_turn, 1), cores, _MOST_THREADS)
+
+    def _count_finished(self, record: FileRecord) -> None:
+        self._unfinished_bytes -= record.stamp.size
+        self._progress.finish(record.path)
 
     def _next_task(self) -> Task | None:
         if self._after_proxy:
@@ -166,14 +181,14 @@ class Indexer:
         task = self._planner.task_for(record._replace(video_id=video_id), digest)
         if task is None or video_id in self._writer.failed_videos:
             self._report.recognised += 1
-            self._report.stage_done += record.stamp.size
+            self._count_finished(record)
             return None
         return task
 
     def _set_aside(self, record: FileRecord) -> None:
         """Note a file that cannot be read for now, unless that would hide what is stored of it."""
         self._report.problems.append(status_of(record))
-        self._report.stage_done += record.stamp.size
+        self._count_finished(record)
         if all(old.video_id is None for old in self._store.files.at(record.path)):
             with self._store.database.transaction():
                 self._store.files.put(record)

@@ -42,13 +42,16 @@ class IndexReport:
     """How many the stages completed, by kind."""
     stage: str = "Indexing"
     stage_total: int = 0
-    """Bytes while indexing, and text tracks after that."""
+    """Seconds of footage while indexing, as far as can be told yet, and text tracks after that."""
     stage_done: int = 0
+    seconds_left: float | None = None
+    """How much longer indexing will take, before any later stage."""
 
     def begin_stage(self, stage: str, total: int) -> None:
         self.stage = stage
         self.stage_total = total
         self.stage_done = 0
+        self.seconds_left = None
 
     @property
     def has_news(self) -> bool:

@@ -29,7 +29,6 @@ class Task:
     """What the job decodes in place of the file."""
     pass_id: int | None = None
     seconds_done: float = 0.0
-    bytes_done: int = 0
 
     def turn_to_original(self, *, proxy_was_whole: bool) -> None:
         """Only to hash it, unless the proxy has turned out to be damaged. Then the pass begins again."""

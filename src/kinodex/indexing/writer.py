@@ -76,12 +76,9 @@ class Writer:
         store.videos.advance_pass(task.pass_id, chunk.end_seconds)
         self._report.footage_seconds += chunk.end_seconds - task.seconds_done
         task.seconds_done = chunk.end_seconds
-        if expected := chunk.info.expected_seconds:
-            self._count_bytes(task, int(size * min(chunk.end_seconds / expected, 1)))
 
     def _finish(self, task: Task, answer: Ending | Exception) -> None:
         record = task.record
-        self._count_bytes(task, record.stamp.size)
         if task.earlier:
             self._finish_draft(task, task.earlier, answer)
         elif has_changed(record):
@@ -160,10 +157,6 @@ class Writer:
         if task.record.video_id is not None:
             self._store.videos.remove_if_unused(task.record.video_id)
         self._report.problems.append(status_of(record))
-
-    def _count_bytes(self, task: Task, bytes_done: int) -> None:
-        self._report.stage_done += bytes_done - task.bytes_done
-        task.bytes_done = bytes_done
 
 
 def _is_sound(done: Pass) -> bool:

@@ -14,6 +14,7 @@ EffortName = Literal["fast", "balanced", "thorough"]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the upright frame."""
 
+DECODER_VARIABLE = "KINODEX_DECODER"
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_DURATION_SECONDS = 7 * 24 * 3600
 SIGNATURE_SIDE = 16

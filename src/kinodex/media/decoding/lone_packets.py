@@ -3,10 +3,10 @@
 import av
 import numpy as np
 from av.packet import Packet
-from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 
 from kinodex.arrays import Pixels
+from kinodex.media.decoding.decoder import software_codec
 from kinodex.media.decoding.source import Source
 from kinodex.media.types import MAX_FRAME_PIXELS
 
@@ -43,12 +43,9 @@ def missing_share(signature: Pixels) -> float:
 
 class LonePacketDecoder:
     def __init__(self, source: Source) -> None:
-        codec = av.CodecContext.create(source.stream.name or "", "r")
-        assert isinstance(codec, VideoCodecContext)
-        codec.extradata = source.stream.codec_context.extradata
-        codec.thread_count = 1
-        codec.options = dict(_OPTIONS)
-        self._codec = codec
+        self._codec = software_codec(source)
+        self._codec.thread_count = 1
+        self._codec.options = dict(_OPTIONS)
 
     def frame(self, packet: Packet, *, after: Packet | None = None) -> VideoFrame | None:
         """`after` is decoded first. Where its frame number wraps, H.264 makes up no reference for a lone packet."""

@@ -23,7 +23,7 @@ from kinodex.files.hashes import HashingFile
 from kinodex.files.kinds import CAMERA_RAW_SUFFIXES, suffix_of
 from kinodex.media.decoding import dates
 from kinodex.media.decoding.frame_rate import nominal_rate
-from kinodex.media.types import MAX_DURATION_SECONDS, MAX_FRAME_PIXELS, Timing
+from kinodex.media.types import DECODER_VARIABLE, MAX_DURATION_SECONDS, MAX_FRAME_PIXELS, Timing
 
 DOLBY_VISION_5 = "Dolby Vision profile 5, whose colours need Dolby's decoder; export it as HDR10 or SDR"
 TOO_LONG = f"longer than the limit of {MAX_DURATION_SECONDS // 3600} hours; split it"
@@ -42,6 +42,8 @@ _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".thm", ".insp")
 # A photograph may carry a preview, a gain map and a depth map, each a JPEG too.
 _MOST_JPEGS_IN_A_PHOTO = 4
 _ASF_HEADER_BYTES = 4096
+# Each read passes through Python.
+_READ_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Source:
     file: HashingFile
     container: InputContainer
     stream: VideoStream
+    on_hardware: bool = False
 
     @property
     def expected_seconds(self) -> float | None:
@@ -132,6 +135,8 @@ class Source:
 @cache
 def hardware_decoder() -> str | None:
     """The first kind of decoding hardware that really starts on this machine."""
+    if os.environ.get(DECODER_VARIABLE, "").lower() == "software":
+        return None
     for device in ("videotoolbox", "cuda", "d3d11va", "vaapi"):
         if device in hwdevices_available():
             try:
@@ -159,7 +164,7 @@ def open_video(path: str) -> Iterator[Source]:
                 container.close()
                 container = _open_container(file, HWAccel(device, allow_software_fallback=True))
                 stream = _moving_pictures(container)
-            source = Source(file=file, container=container, stream=stream)
+            source = Source(file=file, container=container, stream=stream, on_hardware=device is not None)
             # The clock of a transport stream may restart, which makes nonsense of its estimated duration.
             if (source.expected_seconds or 0) > MAX_DURATION_SECONDS and container.format.name != "mpegts":
                 raise UnsuitableError(TOO_LONG)
@@ -184,6 +189,7 @@ def _open_as(file: HashingFile, demuxer: str | None, hwaccel: HWAccel | None = N
         file,
         "r",
         demuxer,
+        buffer_size=_READ_BYTES,
         container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
         metadata_errors="replace",
         hwaccel=hwaccel,

@@ -9,8 +9,8 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from kinodex.arrays import Pixels
-from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.lone_packets import LonePacketDecoder, missing_share
+from kinodex.media.decoding.packets import Gop
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
 from kinodex.media.sampling.steps import Step
@@ -27,6 +27,7 @@ _MOST_MISSING_IN_A_PICTURE = 0.12
 _MOST_MISSING_AT_A_CUT = 0.45
 _PROMINENCE_OF_A_SMEARED_CUT = 0.6
 _ALL_MISSING = 0.999
+_DIM_LEVEL = 80
 # What may stay undecoded of a take, in its usual times between samples; and where cuts are unknown, in shots.
 _UNSEEN_SAMPLES = 1.6
 _UNSEEN_SHOTS = 2.0
@@ -54,9 +55,9 @@ class Survey:
     is_skipped: bool
     """Whether it is too short or too calm to hide anything."""
 
-    def ends_on_cut(self, longest_gop_seconds: float) -> bool:
+    def ends_on_cut(self, rhythm_seconds: float) -> bool:
         """Brisk movement brings on a keyframe too."""
-        if self.closing is None or not self.step.ends_early(longest_gop_seconds):
+        if self.closing is None or not self.step.ends_early(rhythm_seconds):
             return False
         latest = self.cuts[-1].frame if self.cuts else self.opening
         return latest is None or not same_scene(latest.signature, self.closing.signature)
@@ -152,7 +153,8 @@ def _parts(surveys: Sequence[Survey], ends_on_cut: Sequence[bool]) -> Iterator[_
 
 
 def _shows_something(frame: DecodedFrame | None) -> bool:
-    return frame is not None and not frame.is_blank
+    """A dim frame may be the first of a fade."""
+    return frame is not None and int(frame.signature.max()) > _DIM_LEVEL
 
 
 def _last_needed(part: _Part, survey: Survey, unseen_seconds: float) -> float:

@@ -8,8 +8,8 @@ from av.video.frame import VideoFrame
 from kinodex.arrays import Pixels
 from kinodex.media.decoding.decoder import Decoder
 from kinodex.media.decoding.display import Display
-from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.lone_packets import LonePacketDecoder, decodes_alone
+from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.source import Source
 from kinodex.media.sampling import gaps, long_gops
 from kinodex.media.sampling.chunks import DecodedFrame, make_chunk
@@ -112,11 +112,11 @@ class SectionSampler:
 
     def _guess_cut(self, step: Step, closing: DecodedFrame | None) -> None:
         if closing:
-            since = gaps.likeliest_cut(step.gop, ends_early=step.ends_early(step.longest_gop_seconds))
+            since = gaps.likeliest_cut(step.gop, ends_early=step.ends_early(step.rhythm_seconds))
             closing.since_seconds = min(since, closing.seconds)
 
     def _survey(self, step: Step, opening: DecodedFrame, closing: DecodedFrame | None) -> None:
-        self._keyframes_on_cuts |= step.ends_early(step.longest_gop_seconds)
+        self._keyframes_on_cuts |= step.ends_early(step.rhythm_seconds)
         is_skipped = self._can_skip(step.gop, opening, closing)
         if is_skipped:
             step.gop.keep_keyframe_only()
@@ -129,13 +129,18 @@ class SectionSampler:
         if self._lone_decoder is None:
             return None
         return long_gops.find_cuts(
-            gop, opening.signature, self._lone_decoder, self._signature, self._approximate, keyframes_on_cuts=self._keyframes_on_cuts
+            gop,
+            opening.signature,
+            self._lone_decoder,
+            self._signature,
+            self._approximate,
+            keyframes_on_cuts=self._keyframes_on_cuts,
         )
 
     def _settle_surveys(self, latest: Step) -> None:
         surveys = self._surveys
         self._surveys = []
-        ends_on_cut = [survey.ends_on_cut(latest.longest_gop_seconds) for survey in surveys]
+        ends_on_cut = [survey.ends_on_cut(latest.rhythm_seconds) for survey in surveys]
         needed = long_gops.seconds_needed(surveys, ends_on_cut, self._job.effort)
         for survey, until_seconds, is_cut in zip(surveys, needed, ends_on_cut, strict=True):
             self._keep(survey.opening)

@@ -62,4 +62,17 @@ class TracksErrand:
         yield Outcome(read_tracks(self.path, heartbeat))
 
 
-Errand = PictureErrand | ClipErrand | FrameErrand | TracksErrand
+@dataclass(frozen=True)
+class LengthErrand:
+    """The seconds that a video's header claims, if any."""
+
+    path: str
+
+    def run(self, heartbeat: Callable[[], None]) -> Iterator[Outcome]:
+        from kinodex.media.decoding.source import open_video
+
+        with open_video(self.path) as source:
+            yield Outcome(source.expected_seconds)
+
+
+Errand = PictureErrand | ClipErrand | FrameErrand | TracksErrand | LengthErrand

@@ -14,7 +14,7 @@ from typing import Self
 from kinodex.errors import UnreadableError
 from kinodex.media.comparing.job import Comparison, ComparisonJob, ShareDone
 from kinodex.media.frames_at import FrameJob
-from kinodex.media.types import AnyJob, Chunk, Ending, Sound
+from kinodex.media.types import DECODER_VARIABLE, AnyJob, Chunk, Ending, Sound
 from kinodex.media.workers.errands import Errand, Outcome
 
 WorkerJob = AnyJob | ComparisonJob | FrameJob | Errand
@@ -43,6 +43,10 @@ def crash_of(status: int) -> str | None:
     return None
 
 
+class _DecoderDiedError(UnreadableError):
+    """It crashed or hung."""
+
+
 class _Worker:
     """One process, started when first needed and again after its death."""
 
@@ -52,10 +56,26 @@ class _Worker:
         self._hung = False
 
     def answers(self, job: WorkerJob) -> Iterator[Answer]:
+        """A crash or a hang may be a hardware decoder's doing, so the job then gets a second try without one."""
+        given = 0
+        for answer in self._try(job, _ENVIRONMENT):
+            if isinstance(answer, _DecoderDiedError):
+                yield from self._try_in_software(job, given)
+            else:
+                given += 1
+                yield answer
+
+    def _try_in_software(self, job: WorkerJob, given: int) -> Iterator[Answer]:
+        for number, answer in enumerate(self._try(job, _ENVIRONMENT | {DECODER_VARIABLE: "software"})):
+            if number >= given or not isinstance(answer, PartialAnswer):
+                yield answer
+        self.stop()
+
+    def _try(self, job: WorkerJob, environment: dict[str, str]) -> Iterator[Answer]:
         try:
             if self._process is None or self._process.poll() is not None:
                 self.stop()
-                self._process = self._start()
+                self._process = self._start(environment)
                 self._hung = False
             process = self._process
             assert process.stdin and process.stdout
@@ -69,7 +89,7 @@ class _Worker:
                     yield answer
                     if not isinstance(answer, PartialAnswer):
                         return
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except (EOFError, MemoryError, OSError, ValueError, pickle.UnpicklingError):
             self._silent_seconds = None
             yield self._cause_of_death()
 
@@ -98,20 +118,20 @@ class _Worker:
     def _cause_of_death(self) -> UnreadableError | OSError:
         status = self.stop()
         if self._hung:
-            return UnreadableError(f"the decoder hung for {PATIENCE_SECONDS:g} s")
+            return _DecoderDiedError(f"the decoder hung for {PATIENCE_SECONDS:g} s")
         if crash := crash_of(status or 0):
-            return UnreadableError(f"the decoder crashed ({crash})")
+            return _DecoderDiedError(f"the decoder crashed ({crash})")
         return OSError("the decoder was stopped or could not start; memory may be short")
 
     @staticmethod
-    def _start() -> subprocess.Popen[bytes]:
+    def _start(environment: dict[str, str]) -> subprocess.Popen[bytes]:
         # Not multiprocessing, which would run the user's script again in each worker.
         return subprocess.Popen(
             WORKER_COMMAND,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ENVIRONMENT,
+            env=os.environ | environment,
         )
 
 
