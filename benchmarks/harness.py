@@ -69,8 +69,16 @@ def kinodex(library: Path, *words: object, watch_memory: bool = False) -> Run:
     return measure([*KINODEX, *words, "--library", library, "--json"], watch_memory=watch_memory)
 
 
-def baseline_seconds(videos: Path, every: int = 1) -> float:
-    command = [sys.executable, Path(__file__).with_name("baseline.py"), videos, "--every", every]
+def baseline_seconds(videos: Path, every: int = 1, seconds: float | None = None) -> float:
+    command = [
+        sys.executable,
+        Path(__file__).with_name("baseline.py"),
+        videos,
+        "--every",
+        every,
+        "--seconds",
+        seconds or "inf",
+    ]
     return measure(command).lines[0]["seconds"]
 
 
