@@ -51,6 +51,9 @@ def photographs_of(pictures: Iterable[tuple[str, Image.Image]]) -> list[Photogra
         if len(faces) != 1:
             raise KinodexError(f"There are several faces in {called}. Crop it to the one that you mean.")
         face_picture = aligned(picture, faces[0])
+        (vector,) = models.encode([face_picture])
+        if vector is None:
+            raise KinodexError(f"The face in {called} is too unclear to know anyone by. Give another photograph.")
         stored = StoredFace(
             person_id=0,
             video_id=None,
@@ -59,7 +62,7 @@ def photographs_of(pictures: Iterable[tuple[str, Image.Image]]) -> list[Photogra
             time_seconds=0.0,
             quality=quality_of(faces[0]),
             confirmed=True,
-            vector=packed(models.encode([face_picture])[0]),
+            vector=packed(vector),
         )
         photographs.append((stored, as_jpeg(face_picture)))
     return photographs

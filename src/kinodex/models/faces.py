@@ -12,7 +12,7 @@ from kinodex.arrays import Floats, Pixels
 from kinodex.errors import KinodexError
 from kinodex.media.types import Box
 from kinodex.models import downloads
-from kinodex.models.openvino.cpu import CpuGraph
+from kinodex.models.openvino.cpu import CpuGraph, unit
 
 FOLDER_VARIABLE = "KINODEX_FACE_MODELS"
 _REPOSITORIES = {
@@ -24,6 +24,9 @@ _STRIDES = (8, 16, 32)
 _LEAST_SCORE = 0.75
 _MOST_OVERLAP = 0.3
 ALIGNED_SIDE = 112
+# Of SFace's output. A clear face gives about 12.
+_LEAST_LENGTH = 5.5
+_BLUR_CELLS = (3, 4, 5, 6, 7, 8, 10, 12)
 # Where SFace wants the eyes, the tip of the nose and the corners of the mouth, as x + iy.
 _ALIGNED_LANDMARKS = np.array(
     [38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j]
@@ -105,6 +108,7 @@ class FaceModels:
             recogniser.remove_parameter(unused)
         self._recogniser = CpuGraph(recogniser, "f32")
         self._detector = cache(self._compile_detector)
+        self._featureless = unit(unit(self._features(_blurs())).mean(axis=0))
 
     def detect(self, picture: Pixels, share: float = 1.0) -> list[DetectedFace]:
         """Largest first. The picture is scaled to fill this `share` of the detector's width or height."""
@@ -127,14 +131,31 @@ class FaceModels:
             faces.append(DetectedFace(box=box, score=float(scores[at]), landmarks=landmarks[at] / scale, side=side))
         return sorted(faces, key=lambda face: -face.side)
 
-    def encode(self, aligned_faces: list[Pixels]) -> Floats:
-        """Unit vectors."""
-        return self._recogniser.vectors([[face.transpose(2, 0, 1).astype(np.float32)] for face in aligned_faces])
+    def encode(self, aligned_faces: list[Pixels]) -> list[Floats | None]:
+        """Unit vectors, or None for what SFace sees no face in, such as a dog or a smear.
+
+        Unclear faces all resemble a mere blur, and so one another. That direction is taken out.
+        """
+        features = self._features(aligned_faces)
+        vectors = unit(features - np.outer(features @ self._featureless, self._featureless))
+        lengths = np.linalg.norm(features, axis=1)
+        return [vector if length >= _LEAST_LENGTH else None for vector, length in zip(vectors, lengths, strict=True)]
+
+    def _features(self, aligned_faces: list[Pixels]) -> Floats:
+        answers = self._recogniser([[face.transpose(2, 0, 1).astype(np.float32)] for face in aligned_faces])
+        return np.array([outputs[0] for outputs in answers], np.float32)
 
     def _compile_detector(self, canvas_size: tuple[int, int]) -> CpuGraph:
         model = self._detector_model.clone()
         model.reshape([1, 3, canvas_size[1], canvas_size[0]])
         return CpuGraph(model, "f32", for_one_input=True)
+
+
+def _blurs() -> list[Pixels]:
+    """Smooth grey noise. The legacy generator's stream is frozen, so it is the same on every machine."""
+    random = np.random.RandomState(0)
+    noises = (random.randint(40, 216, (cells, cells, 1)).astype(np.uint8).repeat(3, axis=2) for cells in _BLUR_CELLS)
+    return [np.asarray(cv2.resize(noise, (ALIGNED_SIDE,) * 2, interpolation=cv2.INTER_CUBIC)) for noise in noises]
 
 
 def _candidates(outputs: Any, canvas_width: int) -> list[Any]:

@@ -13,10 +13,10 @@ from kinodex.arrays import Floats
 from kinodex.store import Store
 from kinodex.store.faces import FACE_WIDTH, FaceVectors, StoredFace, unpacked
 
-SAME_PERSON = 0.42
+SAME_PERSON = 0.38
 """The least likeness. Lower finds more of a person's appearances, and more of other people's."""
 # A mean over several faces strays less than one cosine does.
-_SAME_PERSON_ON_AVERAGE = 0.38
+_SAME_PERSON_ON_AVERAGE = 0.35
 _SEVERAL = 3
 
 

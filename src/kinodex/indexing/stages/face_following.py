@@ -14,7 +14,7 @@ from kinodex.store.samples import SampleRows
 from kinodex.store.sightings import Sighting, overlap
 
 # A face that is where one was a moment ago need look less like it, which lets a head turn.
-_SAME_PERSON_IN_PLACE = 0.3
+_SAME_PERSON_IN_PLACE = 0.28
 _SAME_PLACE = 0.3
 # A face may be turned away in one frame.
 _GAP_SECONDS = SWEEP_SECONDS + 0.1

@@ -64,6 +64,7 @@ class FindFaces(SweepingStage):
         return [
             piece.sighting(face.box, quality_of(face), vector=packed(vector), jpeg=as_jpeg(its_picture))
             for face, its_picture, vector in zip(faces, pictures, self._models.encode(pictures), strict=True)
+            if vector is not None
         ]
 
     def conclude(self, video_id: int, sightings: Sequence[Sighting], seconds: float) -> list[Cue]:
