@@ -66,7 +66,9 @@ def test_the_copy_is_spare(videos):
 def test_the_page_is_served(videos):
     with subprocess.Popen([*KINODEX, "serve", "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
         try:
-            with httpx.Client(base_url=json.loads(server.stdout.readline())["url"], timeout=120) as client:
+            url = httpx.URL(json.loads(server.stdout.readline())["url"])
+            with httpx.Client(base_url=url.copy_with(query=None), timeout=120, follow_redirects=True) as client:
+                assert "<title>" in client.get(url).text
                 assert "javascript" in client.get("/page/app.js").headers["content-type"]
                 hit = client.get("/api/v1/search", params={"text": "a rocket"}).json()["hits"][0]
                 assert Path(hit["path"]).parent == videos

@@ -3,6 +3,8 @@
 import os
 import re
 
+from kinodex.files import storage
+
 _BINS = [
     # Windows, and the previous versions of an SMB share
     r"\$recycle\.bin",
@@ -60,7 +62,7 @@ def is_bin(path: str) -> bool:
 
 def may_be_emptied(path: str) -> bool:
     """Whether a file, or the one that it links to, lies in such a place."""
-    return any(_THROUGH_BIN.search(_plain(each) + "/") for each in (path, os.path.realpath(path)))
+    return any(_THROUGH_BIN.search(_plain(each) + "/") for each in (path, storage.real_path(path)))
 
 
 def _plain(path: str) -> str:

@@ -102,7 +102,7 @@ def pattern_for(typed: str, folder: str) -> str:
     path = typed.removeprefix("!").replace(os.sep, "/")
     # `private/` names any such folder, but `Videos/private` and `~/Videos/private` may be paths.
     if "/" in path.rstrip("/"):
-        whole = path.rstrip("/") if storage.is_url(path) else os.path.realpath(os.path.expanduser(path))
+        whole = path.rstrip("/") if storage.is_url(path) else storage.real_path(os.path.expanduser(path))
         is_path = os.path.isabs(os.path.expanduser(path)) or storage.is_url(path) or os.path.lexists(whole)
         if is_path and whole != folder and storage.is_within(whole, folder):
             below = whole.removeprefix(storage.join(folder, "")).replace(os.sep, "/")

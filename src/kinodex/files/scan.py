@@ -97,7 +97,7 @@ class Scan:
                     nowhere = FileRecord(path=path, volume="", mount="", root=root, stamp=_NO_STAMP)
                     yield nowhere._replace(state="failed", reason=reason, try_again=True)
                 continue
-            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+            identity = (status.st_dev, status.st_ino) if status.st_ino else storage.real_path(path)
             if (linked and identity in seen) or path in seen:
                 continue
             seen.add(identity)

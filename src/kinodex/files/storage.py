@@ -40,32 +40,41 @@ def absolute(path: PathLike) -> str:
         return _checked_url(os.fspath(path))
     expanded = os.path.expanduser(path)
     if os.path.isdir(native(expanded)):
-        return _real(expanded)
+        return real_path(expanded)
     folder, name = os.path.split(expanded.rstrip(os.sep) or os.sep)
-    file = os.path.join(_real(folder), name)
+    file = os.path.join(real_path(folder), name)
     # Windows opens a file by other letter cases and by a short name, and tells the true one.
-    return _real(file) if sys.platform == "win32" and not os.path.islink(native(file)) else file
+    return real_path(file) if sys.platform == "win32" and not os.path.islink(native(file)) else file
 
 
-def _real(path: str) -> str:
-    """With no links, and spelled as the drive has it, however it was typed."""
-    real = os.path.realpath(native(path))
+def real_path(path: str) -> str:
+    """With no links, and spelled as the drive has it, however it was typed. It need not exist."""
+    try:
+        real = os.path.realpath(native(path))
+    except OSError:
+        # Some of Windows' virtual drives cannot tell, and then the part that is on them stays as it is.
+        folder, name = os.path.split(os.path.abspath(path))
+        real = os.path.join(real_path(folder), name) if name else folder
     if sys.platform == "win32":
         return windows_paths.plain(real)
+    return _as_macos_spells(real)
+
+
+def _as_macos_spells(folder: str) -> str:
+    """There, `realpath` keeps the letter case and the form of accents that were typed."""
     if sys.platform == "darwin":
         import fcntl
 
         with suppress(OSError):
-            folder = os.open(real, os.O_RDONLY | os.O_DIRECTORY)
+            opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
             try:
-                spelled = os.fsdecode(
-                    fcntl.fcntl(folder, fcntl.F_GETPATH, bytes(_MACOS_PATH_BYTES)).partition(b"\0")[0]
-                )
+                answer = fcntl.fcntl(opened, fcntl.F_GETPATH, bytes(_MACOS_PATH_BYTES))
             finally:
-                os.close(folder)
-            if _folded(spelled) == _folded(real):
+                os.close(opened)
+            spelled = os.fsdecode(answer.partition(b"\0")[0])
+            if _folded(spelled) == _folded(folder):
                 return spelled
-    return real
+    return folder
 
 
 def _folded(path: str) -> str:

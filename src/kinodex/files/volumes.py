@@ -121,6 +121,6 @@ def is_vacant(path: str) -> bool:
 
 
 def _mount_of(path: str) -> str:
-    real = Path(os.path.realpath(path))
+    real = Path(storage.real_path(path))
     places = [real, *real.parents] if real.is_dir() else real.parents
     return os.fspath(next(filter(os.path.ismount, places), real.anchor))

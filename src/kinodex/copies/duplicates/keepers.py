@@ -1,6 +1,5 @@
 """Which files may be relied on to stay, and which the user wants to."""
 
-import os
 from collections.abc import Sequence
 
 from kinodex.copies.duplicates.members import Member
@@ -23,7 +22,7 @@ class Keepers:
         if not self._preferred:
             return False
         return any(
-            storage.join(path, "").startswith(self._preferred) for path in (record.path, os.path.realpath(record.path))
+            storage.join(path, "").startswith(self._preferred) for path in (record.path, storage.real_path(record.path))
         )
 
     def is_wanted(self, member: Member) -> bool:

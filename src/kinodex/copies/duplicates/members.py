@@ -82,7 +82,7 @@ def file_identity(path: str) -> object:
         status = storage.status_of(path)
     except OSError:
         return path
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_ino else os.path.realpath(path)
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_ino else storage.real_path(path)
 
 
 def _age(record: FileRecord) -> tuple[bool, int, int]:
