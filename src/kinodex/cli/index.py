@@ -117,7 +117,8 @@ def _indexing_bar() -> Iterator[Callable[[IndexReport], None]]:
 
 def _progress(report: IndexReport) -> str:
     if report.stage == "Indexing":
-        return f"Indexing: {counted(report.indexed, 'new file')}, {clock(report.footage_seconds)} of footage"
+        footage = f"{clock(report.stage_done)} of about {clock(report.stage_total)} of footage"
+        return f"Indexing: {counted(report.indexed, 'new file')}, {footage}"
     if report.stage_total:
         return f"{report.stage}: {report.stage_done:,} of {report.stage_total:,}"
     return f"{report.stage}: {counted(report.stage_done, 'file')}"
