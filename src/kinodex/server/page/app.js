@@ -1,85 +1,113 @@
 // Which view an address shows, and what works in all of them.
 
-import { ask, shared } from "./api.js";
-import { loadCollection } from "./collection.js";
-import { byId, isTyping, toast } from "./dom.js";
-import { leaveDuplicates, showDuplicates } from "./duplicates.js";
-import { followJob, isRunning, showLibrary } from "./library.js";
-import { searchByFile, showHoldings, showSearch } from "./search.js";
+import { loadCollections } from "./collections/drawer.js";
+import { library, refreshLibrary, upload } from "./common/api.js";
+import { byId, isShortcut, whenFilesAreChosen } from "./common/dom.js";
+import { currentParameters, navigate, startRouting } from "./common/history.js";
+import "./common/theme.js";
+import { hideToast, toast } from "./common/toast.js";
+import { leaveDuplicates, showDuplicates } from "./copies/duplicates.js";
+import { forgetTraces, leaveTrace, showTrace } from "./copies/trace.js";
+import { followRunningJob } from "./library/jobs.js";
+import { showLibrary } from "./library/view.js";
+import { showPeople } from "./people/view.js";
+import { leaveSearch, searchByUpload, showHoldings, showSearch } from "./search/view.js";
 
-const VIEWS = { search: showSearch, duplicates: showDuplicates, library: showLibrary };
-const root = document.documentElement;
+const VIEWS = {
+  search: { title: "Kinodex", show: showSearch, leave: leaveSearch },
+  trace: { title: "Trace a clip - Kinodex", show: showTrace, leave: leaveTrace },
+  duplicates: { title: "Duplicates - Kinodex", show: showDuplicates, leave: leaveDuplicates },
+  people: { title: "People - Kinodex", show: showPeople },
+  library: { title: "Library - Kinodex", show: showLibrary },
+};
 let view = null;
 
 function wantedView() {
-  const named = new URLSearchParams(location.search).get("view");
-  if (!shared.library.videos) return "library";
+  const named = currentParameters().get("view");
+  if (!library.videos) return "library";
   return Object.hasOwn(VIEWS, named) ? named : "search";
 }
 
-function route() {
-  view = wantedView();
+function route(parameters) {
+  const wanted = wantedView();
+  if (wanted !== view) {
+    VIEWS[view]?.leave?.();
+    scrollTo(0, 0);
+  }
+  view = wanted;
+  document.title = VIEWS[view].title;
   for (const name of Object.keys(VIEWS)) byId(name).hidden = name !== view;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.view === view ? "page" : null;
-  leaveDuplicates();
-  return VIEWS[view](new URLSearchParams(location.search));
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.dataset.view === view ? "page" : null;
+    link.hidden = !library.videos && link.dataset.view !== "library";
+  }
+  return VIEWS[view].show(parameters);
 }
 
-shared.navigate = (parameters) => {
-  const wanted = String(parameters) ? `/?${parameters}` : "/";
-  if (wanted !== location.pathname + location.search) history.pushState(null, "", wanted);
-  route();
-};
+// A picture is searched for, and a clip is traced.
+async function takeFile([file]) {
+  if (!library.videos) return toast("Index a folder first: choose it below.");
+  toast(`Reading ${file.name}…`);
+  const { id, kind } = await upload(file);
+  hideToast();
+  if (kind === "picture") return searchByUpload(id);
+  return navigate({ view: "trace", upload: id });
+}
 
-function takeFile(event, transfer) {
+// Such a field takes what is dropped on it.
+const isOnFileField = (event) => event.target.type === "file";
+
+function takeTransfer(event, transfer) {
   document.body.classList.remove("dropping");
-  if (!transfer.files.length) return;
+  if (!transfer.files.length || isOnFileField(event)) return;
   event.preventDefault();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  searchByFile(transfer.files[0]);
+  takeFile(transfer.files);
 }
 
-addEventListener("popstate", route);
-addEventListener("unhandledrejection", (event) => {
+function followLink(event) {
+  const link = event.target.closest("a[data-route]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  navigate(Object.fromEntries(new URL(link.href).searchParams));
+}
+
+async function focusSearchBox(event) {
+  if (event.key !== "/" || !isShortcut(event) || document.querySelector("dialog[open]")) return;
+  event.preventDefault();
+  if (view !== "search") await navigate({});
+  byId("query").elements.q.focus();
+  byId("query").elements.q.select();
+}
+
+addEventListener("unhandledrejection", (event) => {
+  // A fault of the page's own stays in the console too.
+  if (!(event.reason instanceof TypeError)) event.preventDefault();
   if (event.reason.name !== "AbortError") toast(event.reason.message);
 });
 addEventListener("librarychange", ({ detail }) => {
-  if (view !== wantedView() || (detail.finished && view === "library")) route();
+  forgetTraces();
   showHoldings();
+  const isOutdated = detail.finished && ["library", "people"].includes(view);
+  if (view !== wantedView() || isOutdated) route(currentParameters());
 });
-addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-route]");
-  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
-    event.preventDefault();
-    shared.navigate(new URL(link.href).searchParams);
-  }
-  event.target.closest("[data-close]")?.closest("dialog").close();
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || isTyping(event) || document.querySelector("dialog[open]")) return;
-  event.preventDefault();
-  if (view !== "search") shared.navigate("");
-  byId("query").elements.q.focus();
-  byId("query").elements.q.select();
-});
+addEventListener("click", followLink);
+addEventListener("keydown", focusSearchBox);
 addEventListener("dragover", (event) => {
+  if (!event.dataTransfer.types.includes("Files") || isOnFileField(event)) return;
   event.preventDefault();
   document.body.classList.add("dropping");
 });
 addEventListener("dragleave", () => document.body.classList.remove("dropping"));
-addEventListener("drop", (event) => takeFile(event, event.dataTransfer));
-addEventListener("paste", (event) => takeFile(event, event.clipboardData));
-for (const dialog of document.querySelectorAll("dialog")) dialog.setAttribute("closedby", "any");
+addEventListener("drop", (event) => takeTransfer(event, event.dataTransfer));
+addEventListener("paste", (event) => takeTransfer(event, event.clipboardData));
+whenFilesAreChosen(byId("file"), takeFile);
+for (const id of ["choose-file", "drop-zone"]) byId(id).onclick = () => byId("file").click();
 
-root.dataset.theme = localStorage.getItem("kinodex theme") ?? "";
-byId("theme").onclick = () => {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = dark ? "light" : "dark";
-  localStorage.setItem("kinodex theme", root.dataset.theme);
-};
-
-shared.library = await ask("library");
-loadCollection();
-route();
-(await ask("jobs")).jobs.filter(isRunning).forEach(followJob);
+try {
+  await refreshLibrary();
+  startRouting(route);
+  loadCollections();
+  followRunningJob();
+} catch (error) {
+  byId("unreachable").textContent = error.message;
+}
