@@ -44,6 +44,8 @@ class IndexReport:
     stage_total: int = 0
     """Seconds of footage while indexing, as far as can be told yet, and text tracks after that."""
     stage_done: int = 0
+    stage_seconds: float = 0.0
+    """Of footage that the present stage has read in this run, which moves while a long video is in hand."""
     seconds_left: float | None = None
     """How much longer indexing will take, before any later stage."""
 
@@ -51,8 +53,10 @@ class IndexReport:
         self.stage = stage
         self.stage_total = total
         self.stage_done = 0
+        self.stage_seconds = 0.0
         self.seconds_left = None
 
     @property
     def has_news(self) -> bool:
-        return any((self.indexed, self.recognised, self.withdrawn, self.problems, self.subtitle_files))
+        learned = self.text_tracks.keys() - {"name", "subtitles"}
+        return any((self.indexed, self.recognised, self.withdrawn, self.problems, self.subtitle_files, learned))

@@ -29,7 +29,7 @@ _PROMINENCE_OF_A_SMEARED_CUT = 0.6
 _ALL_MISSING = 0.999
 _DIM_LEVEL = 80
 # What may stay undecoded of a take, in its usual times between samples; and where cuts are unknown, in shots.
-_UNSEEN_SAMPLES = 1.6
+_UNSEEN_SAMPLES = 1.2
 _UNSEEN_SHOTS = 2.0
 
 
@@ -159,7 +159,7 @@ def _shows_something(frame: DecodedFrame | None) -> bool:
 
 def _last_needed(part: _Part, survey: Survey, unseen_seconds: float) -> float:
     if not part.closes_with_picture:
-        unseen_seconds /= 2
+        unseen_seconds /= 3
     until = 0.0
     if part.end_seconds - part.start_seconds > unseen_seconds:
         until = max((part.start_seconds + part.end_seconds) / 2, part.end_seconds - unseen_seconds)
