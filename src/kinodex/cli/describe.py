@@ -10,7 +10,7 @@ from kinodex.cli.output import print_json, show
 from kinodex.search.describe import Passage, RankedCaption
 from kinodex.text import clock
 
-_VERBS = {"picture": "shows", "speech": "says", "subtitles": "says"}
+_VERBS = {"picture": "shows", "screen_text": "reads", "speech": "says", "subtitles": "says"}
 
 
 def describe(

@@ -18,13 +18,20 @@ _PAUSE_SECONDS = 1.5
 _MOST_JOINED_TERMS = 32
 # "Oh no" and "Yes, sir" are near to all manner of queries.
 _LEAST_TERMS = 3
+_UNWANTED = "no line vectors"
 _log = logging.getLogger(__name__)
+
+
+def do_without_meanings(store: Store) -> None:
+    """For a library that will never be searched, so that no model is fetched for its sake."""
+    with store.database.writing(), store.database.transaction():
+        store.database.set_setting(_UNWANTED, True)
 
 
 def embed_lines(store: Store, report: IndexReport, on_progress: Callable[[IndexReport], None]) -> None:
     """For every text track that lacks vectors. Where none does, no model is fetched. Only for the library's writer."""
     stored = LineVectors(store.database)
-    name = chosen_model(stored.version())
+    name = None if store.database.setting(_UNWANTED) else chosen_model(stored.version())
     lacking = stored.lacking(name) if name else []
     if not (name and lacking):
         return

@@ -17,6 +17,7 @@ from kinodex import extras
 from kinodex.arrays import Floats
 from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.storage import PathLike, absolute
+from kinodex.indexing.lines import do_without_meanings
 from kinodex.library.base import Paths, as_list, check_type
 from kinodex.library.upkeep import Upkeep
 from kinodex.media.camera_moves import Camera
@@ -254,6 +255,7 @@ class Searching(Upkeep):
         model = self._load_model(name)
         with TemporaryDirectory() as folder, Searching(folder) as scratch:
             scratch._model = model
+            do_without_meanings(scratch.store)
             problems = scratch.index(file, model=name, speech=speech, narrate=narrate).problems
             held = stored_video(scratch.store, file, set())
             if not held:

@@ -102,12 +102,12 @@ def with_meant(
         gone = [other for other in same if other is kept or not (other.words or (other.confident and kept is not line))]
         kept.span.same_in |= {line.span.pass_id}.union(*({each.span.pass_id, *each.span.same_in} for each in gone))
         kept.span.same_in.discard(kept.span.pass_id)
-        first_gone = min(map(hits.index, gone), default=len(hits))
-        if first_gone <= place:
-            place = first_gone
+        if gone and hits.index(gone[0]) <= place:
+            place = hits.index(gone[0])
             kept.span.score = hits[place].span.score
             kept.probability = max(kept.probability, hits[place].probability)
         hits = [found for found in hits if found not in gone]
+        place = min(place, len(hits))
         _fit_between(kept, hits[max(place - 1, 0) : place], hits[place : place + 1])
         hits.insert(place, kept)
         least_place = max(least_place, place + 1)
