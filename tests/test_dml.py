@@ -12,6 +12,7 @@ from footage import scene, write
 from kinodex import KinodexError, evaluate, train
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone
+from kinodex.models.dual_encoder import gpu
 from kinodex.training.copy_pairs import read_pairs
 
 PLACES = ["astronaut", "camera", "chelsea", "china", "clock", "coffee", "hubble_deep_field", "rocket", "text"]
@@ -31,6 +32,14 @@ def test_a_descriptor_by_hand():
 
 def test_resnet_gives_the_channels_of_its_four_stages():
     assert Backbone(RESNET)([footage.picture("china")]).shape == (1, 3840)
+
+
+def test_the_cpu_takes_over_from_a_gpu_that_fails(tiny_model, monkeypatch, caplog):
+    expected = Backbone(tiny_model())([footage.picture("china")])
+    # Weights can be moved to this device, but nothing can be worked out there.
+    monkeypatch.setattr(gpu, "accelerator", lambda: "meta")
+    assert torch.equal(Backbone(tiny_model())([footage.picture("china")]), expected)
+    assert "The CPU takes over" in caplog.text
 
 
 def test_only_strangers_nearer_than_the_positive_are_hard():

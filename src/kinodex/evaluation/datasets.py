@@ -69,11 +69,10 @@ class Captioned:
             named["train"] -= named["validation"]
         return self.only(named[split])
 
-    def makes_up(self, split: Split) -> bool:
-        """Whether `part` has to choose that split's videos itself."""
+    def lacking(self, *splits: Split) -> list[Split]:
+        """Those of them whose videos `part` has to choose itself."""
         given = {caption.split for caption in self.captions}
-        needed = {"train", "validation"} if split == "train" else {split}
-        return not needed <= given
+        return [split for split in splits if split not in given]
 
     def whole_video_captions(self, *, every: bool = True) -> list[VideoCaption]:
         """The queries for whole videos: paragraphs, or the official captions where there are some, or all."""

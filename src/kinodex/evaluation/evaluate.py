@@ -70,13 +70,13 @@ def evaluate(
     _check_options(data, protocol, [option for option, value in asked.items() if value])
     folders = [against] if isinstance(against, str | os.PathLike) else against or []
     earlier = {str(folder): results.read_outcomes(Path(absolute(folder))) for folder in folders}
-    chosen_split = split or ("test" if _has_splits(data) else "all")
-    is_made_up = isinstance(data, Captioned) and chosen_split != "all" and data.makes_up(chosen_split)
+    chosen_split = _chosen_split(data, split)
+    made_up = _made_up(data, chosen_split)
     paper = None
     if isinstance(data, Captioned):
         data = _chosen(data, chosen_split, [] if split else config.get("seen", []))
-        if is_made_up:
-            report_made_up(data, [chosen_split])
+        if made_up:
+            report_made_up(data, made_up)
         if protocol == "paper":
             file = Path(absolute(narration)) if narration else None
             paper = PaperProtocol.of(name, config, data, frames=frames, pooling=pooling, narration_file=file)
@@ -123,7 +123,7 @@ def evaluate(
             protocol=protocol,
             dataset=str(data.source),
             split=chosen_split,
-            split_is_made_up=is_made_up,
+            split_is_made_up=bool(made_up),
             seed=config.get("run", {}).get("seed"),
             all_captions=all_captions,
             narration=narration and absolute(narration),
@@ -142,10 +142,10 @@ def evaluate(
 
 def report_made_up(data: Captioned, splits: Sequence[str]) -> None:
     _log.warning(
-        "%s has no %s split of its own, so one was made up from a hash of each video's name. "
-        "Its figures cannot be compared with published ones.",
+        "%s has no %s split of its own, so one was made up from a hash of each video's name.%s",
         printable(data.source.name),
         " or ".join(splits),
+        " Its figures cannot be compared with published ones." if "test" in splits else "",
     )
 
 
@@ -210,8 +210,18 @@ def _found(data: Captioned | CopyBenchmark, available: Collection[str]) -> list[
     return found
 
 
-def _has_splits(data: Captioned | CopyBenchmark) -> bool:
-    return isinstance(data, Captioned) and any(caption.split for caption in data.captions)
+def _made_up(data: Captioned | CopyBenchmark, split: Literal[Split, "all"]) -> list[Split]:
+    if isinstance(data, CopyBenchmark) or split == "all":
+        return []
+    # A validation split that is made up is taken out of the training videos.
+    return data.lacking("train", "validation") if split == "train" else data.lacking(split)
+
+
+def _chosen_split(data: Captioned | CopyBenchmark, asked: Literal[Split, "all"] | None) -> Literal[Split, "all"]:
+    """Unless told otherwise, the test split if there is one. A copy benchmark is all test."""
+    if isinstance(data, CopyBenchmark):
+        return "all"
+    return asked or ("test" if any(caption.split for caption in data.captions) else "all")
 
 
 def _chosen(data: Captioned, split: Literal[Split, "all"], seen: Collection[str]) -> Captioned:

@@ -58,8 +58,9 @@ def dml_vectors(workspace: Workspace, paths: Mapping[str, str], fusion: Literal[
     from kinodex.models.descriptors import Backbone, TrainedDescriptor
 
     name = workspace.model_name
-    is_dml = (trained.read_config(name) or {}).get("method") == "dml"
-    model = TrainedDescriptor.load(Path(name)) if is_dml else None
+    model = TrainedDescriptor.load(Path(name)) if trained.read_config(name) else None
+    if model is None and fusion == "late":
+        raise KinodexError(f"{name} has no trained network to fuse after. Leave out --fusion.")
     backbone = model.backbone if model else Backbone(name)
     vectors = {}
     for done, (video, path) in enumerate(paths.items()):

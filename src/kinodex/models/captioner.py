@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -17,7 +19,8 @@ from kinodex.errors import KinodexError
 from kinodex.media.types import Framing
 from kinodex.models import PROMPTS, cache, checkpoints
 from kinodex.models.card import CARD_FILE, PICTURE_GRAPH
-from kinodex.models.dual_encoder import gpu, graphs
+from kinodex.models.device_choice import OnBestDevice
+from kinodex.models.dual_encoder import graphs
 from kinodex.models.dual_encoder.layout import read_weights
 from kinodex.models.openvino import cpu, precision
 from kinodex.models.openvino.layers import Layers
@@ -35,32 +38,38 @@ class Captioner:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         checkpoint = checkpoints.fetch(name, "captioner")
-        self._device = gpu.accelerator() or "cpu"
-        half = self._device != "cpu" or "bf16" in cpu.capabilities()
+        is_exported = checkpoints.model_type(checkpoint) in _EXPORTED_TYPES
+
+        def load(device: str) -> Any:
+            dtype = torch.bfloat16 if device != "cpu" or "bf16" in cpu.capabilities() else torch.float32
+            model = AutoModelForImageTextToText.from_pretrained(checkpoint, dtype=dtype, local_files_only=True)
+            if is_exported and device == "cpu":
+                model.model.vision_model = _ExportedTower(cache.PreparedModel(name, "captioner"))
+            return model.to(device)
+
         try:
             self._processor = AutoProcessor.from_pretrained(checkpoint, padding_side="left")
-            self._model = AutoModelForImageTextToText.from_pretrained(
-                checkpoint, dtype=torch.bfloat16 if half else torch.float32, local_files_only=True
-            ).to(self._device)
+            self._model = OnBestDevice(load)
         except (ImportError, OSError, ValueError) as error:
             raise KinodexError(f"Cannot caption with {name}: {str(error).strip().splitlines()[0]}") from error
-        if checkpoints.model_type(checkpoint) in _EXPORTED_TYPES:
+        if is_exported:
             # A thumbnail has no detail for tiles to show.
             pictures = self._processor.image_processor
             pictures.do_image_splitting = False
             pictures.size = pictures.max_image_size
-            if self._device == "cpu":
-                self._model.model.vision_model = _ExportedTower(cache.PreparedModel(name, "captioner"))
         words, self._most_tokens, self._sentences = PROMPTS[prompt]
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}
         self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True).rstrip(" ") + _OPENING
 
-    @torch.inference_mode()
     def __call__(self, images: Sequence[Image.Image]) -> list[str]:
+        return self._model.run(partial(self._captions, images))
+
+    @torch.inference_mode()
+    def _captions(self, images: Sequence[Image.Image], model: Any, device: str) -> list[str]:
         prompts = [self._prompt] * len(images)
         given = self._processor(text=prompts, images=[[image] for image in images], return_tensors="pt")
-        given = given.to(self._device, self._model.dtype)
-        written = self._model.generate(**given, max_new_tokens=self._most_tokens, do_sample=False)
+        given = given.to(device, model.dtype)
+        written = model.generate(**given, max_new_tokens=self._most_tokens, do_sample=False)
         prompt_length = given["input_ids"].shape[1]
         texts = self._processor.batch_decode(written[:, prompt_length:], skip_special_tokens=True)
         return [self._first_sentences(text) for text in texts]

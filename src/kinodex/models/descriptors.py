@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +22,7 @@ from kinodex.media.pictures import THUMBNAIL_SIDE, model_input
 from kinodex.media.types import Framing
 from kinodex.methods import dml
 from kinodex.models import checkpoints, trained
-from kinodex.models.dual_encoder import gpu
+from kinodex.models.device_choice import OnBestDevice
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.openvino import cpu
 
@@ -40,40 +41,43 @@ class Backbone:
         logging.disable_progress_bar()
         self.name = name
         checkpoint = checkpoints.fetch(name, "backbone")
-        self._device = gpu.accelerator() or "cpu"
-        self._half = self._device != "cpu" or "bf16" in cpu.capabilities()
-        self._network: Any
-        if checkpoints.model_type(checkpoint) == "resnet":
-            self._network = ResNetModel.from_pretrained(checkpoint)
-            side = THUMBNAIL_SIDE
-        else:
-            self._network = load_towers(checkpoint)[0]
-            side = self._network.framing.side
-        self._network.to(self._device)
+        is_resnet = checkpoints.model_type(checkpoint) == "resnet"
+
+        def load(device: str) -> Any:
+            network = ResNetModel.from_pretrained(checkpoint) if is_resnet else load_towers(checkpoint)[0]
+            return network.to(device)
+
+        self._network = OnBestDevice(load)
+        side = THUMBNAIL_SIDE if is_resnet else self._network.run(lambda tower, _: tower.framing.side)
         self.framing = Framing(side=side, centre_crop=False, resample=Image.Resampling.BILINEAR)
 
-    @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> Tensor:
         pictures = torch.from_numpy(np.stack([model_input(image, self.framing) for image in images]))
-        layers = (self._layers(batch.to(self._device)) for batch in pictures.split(_BATCH))
-        return torch.cat([dml.frame_descriptors(activations).cpu() for activations in layers])
+        return torch.cat([self._network.run(partial(_descriptors, batch)) for batch in pictures.split(_BATCH)])
 
-    def _layers(self, pictures: Tensor) -> list[Tensor]:
-        """A ResNet's four stages, or four evenly spaced blocks of a transformer: each [count, positions, channels]."""
-        with torch.autocast(self._device, enabled=self._half):
-            if isinstance(self._network, ResNetModel):
-                pixels = pictures / 255 - pictures.new_tensor(_IMAGENET_MEAN, dtype=torch.float32)
-                pixels /= pixels.new_tensor(_IMAGENET_DEVIATION)
-                stages = self._network(pixels.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states[1:]
-                return [stage.flatten(2).mT for stage in stages]
-            blocks = self._network.backbone.encoder.layers
-            outputs: list[Tensor] = []
-            tapped = sorted({ceil(len(blocks) * tap / _TAPS) - 1 for tap in range(1, _TAPS + 1)})
-            hooks = [blocks[at].register_forward_hook(lambda _, __, tokens: outputs.append(tokens)) for at in tapped]
-            self._network(pictures)
-            for hook in hooks:
-                hook.remove()
-            return outputs
+
+@torch.no_grad()
+def _descriptors(pictures: Tensor, network: Any, device: str) -> Tensor:
+    with torch.autocast(device, enabled=device != "cpu" or "bf16" in cpu.capabilities()):
+        layers = _layers(network, pictures.to(device))
+    return dml.frame_descriptors(layers).cpu()
+
+
+def _layers(network: Any, pictures: Tensor) -> list[Tensor]:
+    """A ResNet's four stages, or four evenly spaced blocks of a transformer: each [count, positions, channels]."""
+    if isinstance(network, ResNetModel):
+        pixels = pictures / 255 - pictures.new_tensor(_IMAGENET_MEAN, dtype=torch.float32)
+        pixels /= pixels.new_tensor(_IMAGENET_DEVIATION)
+        stages = network(pixels.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states[1:]
+        return [stage.flatten(2).mT for stage in stages]
+    blocks = network.backbone.encoder.layers
+    outputs: list[Tensor] = []
+    tapped = sorted({ceil(len(blocks) * tap / _TAPS) - 1 for tap in range(1, _TAPS + 1)})
+    hooks = [blocks[at].register_forward_hook(lambda _, __, tokens: outputs.append(tokens)) for at in tapped]
+    network(pictures)
+    for hook in hooks:
+        hook.remove()
+    return outputs
 
 
 @dataclass(frozen=True)

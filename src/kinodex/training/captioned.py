@@ -76,8 +76,7 @@ def read_captioned(request: Request) -> Captioned:
 
 
 def _made_up(data: Captioned) -> list[Split]:
-    held_out: list[Split] = ["validation", "test"]
-    return [split for split in held_out if data.makes_up(split)]
+    return data.lacking("validation", "test")
 
 
 def clips_of(data: Captioned, part: Part) -> list[Clip]:

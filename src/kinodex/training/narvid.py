@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from kinodex.arrays import Pixels
-from kinodex.evaluation.datasets import Captioned, Split
+from kinodex.evaluation.datasets import Captioned, Clip, Split
 from kinodex.evaluation.even_frames import Sampling
 from kinodex.evaluation.paper_inputs import NarrationInputs
 from kinodex.methods.narvid import HEADS, NarVid, Temporal
@@ -69,7 +70,7 @@ class PaperNarVidRecipe(RescorerRecipe):
     def read_videos(self) -> None:
         if self.sources.tune_towers:
             sampling = Sampling(self.network.window)
-            self.files = {}
+            self.files: dict[Clip, Path | None] = {}
             for part in self.parts.values():
                 clips = captioned.clips_of(self.data, part)
                 files = self.workspace.even.files(clips, sampling, self.workspace.plain.framing)

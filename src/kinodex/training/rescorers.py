@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinodex.arrays import Floats
 from kinodex.errors import KinodexError
 from kinodex.evaluation import pair_scores
 from kinodex.evaluation.datasets import Split
@@ -17,6 +16,7 @@ from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.paper_inputs import NarrationInputs, SearchFormula, even_windows
 from kinodex.evaluation.text_video import pooled_scores
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
+from kinodex.methods.whitening import Sharpening
 from kinodex.models import DEFAULT_MODEL, checkpoints
 from kinodex.models.dual_encoder.export_towers import fingerprint
 from kinodex.models.encoder import Sentence
@@ -40,7 +40,7 @@ class RescorerRecipe(Recipe):
 
     plan = Plan(betas=(0.9, 0.98))
     network: Rescorer
-    sharpened: Callable[[Floats], Floats]
+    sharpened: Sharpening
 
     def __init__(self, request: Request, kind: type[Rescorer], sources: type = NarrationInputs) -> None:
         super().__init__()

@@ -78,6 +78,8 @@ def _open_clip_layout(file: Path) -> Layout:
         preprocessing = _OPEN_CLIP_PREPROCESSING | stored.get("preprocess_cfg", {})
     except (ValueError, KeyError, TypeError) as error:
         raise KinodexError(f"{file} describes no picture tower. Give a checkpoint as OpenCLIP writes it.") from error
+    if config.get("text_cfg", {}).get("hf_model_name"):
+        raise KinodexError(f"{file} takes its text tower from transformers. Give a model with OpenCLIP's own.")
     if len(sides) > 1 or preprocessing["resize_mode"] not in ("shortest", "squash"):
         raise KinodexError(f"{file} asks for padded or oblong pictures. Give a model that takes squares.")
     is_bilinear = preprocessing["interpolation"] == "bilinear"

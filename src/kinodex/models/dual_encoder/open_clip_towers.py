@@ -7,11 +7,13 @@ import numpy as np
 import open_clip
 import openvino
 import torch
+from timm.utils import reparameterize_model
 from tokenizers import Regex, normalizers
 from torch import Tensor, nn
 from transformers import CLIPTokenizer
 
 from kinodex.errors import KinodexError
+from kinodex.models.devices import cause_of
 from kinodex.models.dual_encoder.layout import Layout
 from kinodex.models.openvino.tracing import traced
 
@@ -75,9 +77,10 @@ class OpenClipTexts(nn.Module):
 
 
 def load(checkpoint: Path, layout: Layout) -> tuple[Any, Any]:
-    from timm.utils import reparameterize_model
-
-    model = open_clip.create_model(f"local-dir:{checkpoint}", require_pretrained=True).eval()
+    try:
+        model = open_clip.create_model(f"local-dir:{checkpoint}", require_pretrained=True).eval()
+    except Exception as error:  # Its errors, timm's and those of the weights' readers share no narrower base.
+        raise KinodexError(f"OpenCLIP cannot load {checkpoint} ({cause_of(error)}). Check its files.") from error
     # MobileCLIP is published with the parallel branches that it was trained with, which fold into one.
     pictures = OpenClipPictures(reparameterize_model(model.visual, inplace=True), layout)
     model.visual = nn.Identity()
