@@ -10,7 +10,7 @@ import av
 import footage
 import numpy as np
 import pytest
-from footage import job_for, video
+from footage import job_for, scene, video
 from PIL import Image
 
 from kinodex import Selection
@@ -98,7 +98,7 @@ def test_a_shot_that_fades_in_from_black_is_not_lost(tmp_path):
 def test_a_long_take_is_decoded_in_part_and_exactly(tmp_path, decoded, preset):
     """With x264's usual preset, anchors refer to B frames, and smear if those are left out."""
     options = TEN_SECONDS | {"preset": preset}
-    path = footage.write(tmp_path / "take.mp4", footage.scene("china", 1, 20, fps=10), options=options)
+    path = footage.write(tmp_path / "take.mp4", scene("china", 1, 20, fps=10), options=options)
     samples = samples_of(path)
     assert np.diff([0, *(sample.time_seconds for sample in samples), 20]).max() < 5
     assert len(decoded) < 160, "of 200"
@@ -215,3 +215,26 @@ def test_progress_counts_footage_whatever_the_bit_rates():
     progress.finish("prores.mov")
     assert (report.stage_done, report.stage_total) == (600, 3600)
     assert report.seconds_left is not None
+
+
+@pytest.fixture
+def takes_joined(library, tmp_path, monkeypatch):
+    """Three shots with movement in them, indexed by a frame or two of each."""
+    monkeypatch.setitem(tasks._EFFORT_BY_RANK, LARGE.rank, LARGE)
+    pixels = [
+        frame for take, name in enumerate(["china", "coffee", "astronaut"]) for frame in scene(name, take, 6 + take)
+    ]
+    library.index(footage.write(tmp_path / "source.mp4", pixels, 15, options={"crf": "18"}))
+    return pixels
+
+
+def test_an_excerpt_from_between_keyframes_is_traced(library, takes_joined, tmp_path):
+    (copy,) = library.copies(footage.write(tmp_path / "excerpt.mp4", takes_joined[120:180], 15))
+    assert (copy.start, copy.end) == pytest.approx((8, 12), abs=0.3)
+
+
+def test_copies_with_other_keyframes_are_duplicates(library, takes_joined, tmp_path):
+    library.index(footage.write(tmp_path / "again.mp4", takes_joined, 15, options={"g": "150", "sc_threshold": "0"}))
+    (group,) = library.duplicates()
+    (match,) = group.matches
+    assert (group.kind, match.start, match.end) == ("near", 0, pytest.approx(21, abs=0.1))

@@ -35,7 +35,7 @@ def check_pairs(
 ) -> dict[int, list[Segment]]:
     """What one pass has copied from each of the sources in `alike`. `path` is its file, if that is online."""
     candidates = _candidates(pass_id, [pair for pairs in alike.values() for pair in pairs], samples, sources)
-    stored = Matcher(sources)
+    stored = Matcher(sources, fills_gaps=False)
     for greys in _stored_greys(pass_id, sources):
         stored.begin(greys)
         stored.follow(_during(greys, candidates))

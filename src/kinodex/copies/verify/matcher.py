@@ -29,6 +29,12 @@ _PROMISING = 0.65
 # Signatures a second below which only keyframes were stored, and how many of those settle a match even so.
 _DENSE_PER_SECOND = 2.5
 _AMPLE_SIGNATURES = 5
+# Signatures that are further apart come from long GOPs, of which a whole shot may have left one, or none.
+_LONGEST_GAP_SECONDS = 2.5
+# The likeness from which such a source is decoded though no stored picture fits. Lower finds more, and is slower.
+_WORTH_DECODING = 0.3
+# In one chunk. A fixed camera's archive is all likely sources.
+_MOST_VAIN_DECODINGS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +52,11 @@ class Candidate:
 class Matcher:
     """Follows one copy, a chunk at a time."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, *, fills_gaps: bool = True) -> None:
+        """With `fills_gaps`, a likely source is decoded where indexing skipped so much that no movement shows."""
         self._sources = sources
+        self._fills_gaps = fills_gaps
+        self._filled: list[tuple[int, float, float, Track]] = []
         self._earlier: list[Match] = []
         self._current: list[Match] = []
         self._greys: GreyFrames | None = None
@@ -98,7 +107,10 @@ class Matcher:
         mapping = match.alignment.mapping
         low, high = sorted(mapping.in_source(greys.seconds[[0, -1]]).tolist())
         known = mapping._replace(copy_seconds=start, source_seconds=mapping.source_at(start))
-        track = self._sources.track(match.pass_id, low - _SLACK_SECONDS, high + _SLACK_SECONDS)
+        span = (low - _SLACK_SECONDS, high + _SLACK_SECONDS)
+        track = self._sources.track(match.pass_id, *span)
+        if self._has_gaps(match.pass_id, track, span):
+            track = self._without_gaps(match.pass_id, track, span)
         if found := align(track, _shown(greys, match.negative), match.alignment.transform, start, (low, high), known):
             self._current.append(Match.of(match.pass_id, found, match.source_seconds, negative=match.negative))
 
@@ -113,6 +125,13 @@ class Matcher:
             start, end = self._sources.alike_span(candidate.sample_id)
         within = (start - _SLACK_SECONDS, end + _SLACK_SECONDS)
         track = self._sources.track(candidate.pass_id, within[0] - reach, within[1] + reach)
+        if with_thumbnail and self._has_gaps(candidate.pass_id, track, within):
+            guesses = self._guesses(candidate, greys, track.between(*within), with_thumbnail=True)
+            if candidate.likeness < _WORTH_DECODING and next(guesses, None) is None:
+                return
+            self.placed.add(candidate.pass_id)
+            span = (within[0] - (anchor - float(greys.seconds[0])), within[1] + float(greys.seconds[-1]) - anchor)
+            track = self._without_gaps(candidate.pass_id, track, span)
         for transform, negative in self._guesses(
             candidate, greys, track.between(*within), with_thumbnail=with_thumbnail
         ):
@@ -126,6 +145,22 @@ class Matcher:
             self._current.append(match)
             if match.score > _BEYOND_DOUBT and match.covers(anchor):
                 break
+
+    def _has_gaps(self, pass_id: int, track: Track, span: tuple[float, float]) -> bool:
+        start, end = np.clip(span, 0.0, self._sources.video(pass_id).duration).tolist()
+        return track.longest_gap(start, end) > _LONGEST_GAP_SECONDS
+
+    def _without_gaps(self, pass_id: int, stored: Track, span: tuple[float, float]) -> Track:
+        for filled_pass, start, end, track in self._filled:
+            if filled_pass == pass_id and start <= span[0] and span[1] <= end:
+                return track
+        matched = {match.pass_id for match in self._current if match.is_copy}
+        in_vain = sum(filled_pass not in matched for filled_pass, *_ in self._filled)
+        if not self._fills_gaps or in_vain >= _MOST_VAIN_DECODINGS:
+            return stored
+        decoded = self._sources.decoded_track(pass_id, *span) or stored
+        self._filled.append((pass_id, *span, decoded))
+        return decoded
 
     def _between_keyframes(self, match: Match, track: Track, greys: GreyFrames, anchor: float) -> Match:
         """A promising match that rests on a few keyframes is aligned again with the frames between them."""
@@ -171,6 +206,7 @@ class Matcher:
                 self._earlier[at] = join(self._earlier[at], match)
         self._current = []
         self._tried = set()
+        self._filled = []
         self._reframings = {}
 
 

@@ -32,6 +32,10 @@ class Track(NamedTuple):
         kept = (self.seconds >= start_seconds) & (self.seconds <= end_seconds)
         return Track(self.seconds[kept], self.cells[kept])
 
+    def longest_gap(self, start_seconds: float, end_seconds: float) -> float:
+        """The most seconds of a span that go by without a signature."""
+        return float(np.diff([start_seconds, *self.between(start_seconds, end_seconds).seconds, end_seconds]).max())
+
 
 class TimeMapping(NamedTuple):
     """The copy shows at `copy_seconds` what the source shows at `source_seconds`, and plays `speed` times as fast."""

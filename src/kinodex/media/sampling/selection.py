@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats, Pixels
-from kinodex.media.signatures import halved, largest_change
+from kinodex.media.signatures import halved, largest_change, same_scene
 from kinodex.media.types import Effort
 
 # Past this many grey levels, pictures are simply different: shaky footage must not take every sample.
@@ -138,8 +138,10 @@ def _cuts(frames: FrameSeries, steps: Floats) -> NDArray[np.float64]:
     for at, found in frames.found_cuts.items():
         if steps[at] <= _CUT_LEVELS:
             cuts[at] = 0.0
+        elif found:
+            cuts[at] = 1.0
         else:
-            cuts[at] = 1.0 if found else 0.5
+            cuts[at] = 0.0 if same_scene(frames.signatures[at - 1], frames.signatures[at]) else 0.5
     cuts[1:][frames.blank[1:] != frames.blank[:-1]] = 1.0
     return cuts
 
