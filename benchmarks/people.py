@@ -1,7 +1,8 @@
 """A person's appearances from one photograph.
 
 Photographs are laid over real clips at many sizes, and drift there for a few seconds. Each of a person's photographs
-serves in turn to name them, and its own appearance then does not count. A quarter of the people are never named.
+serves in turn to name them, and its own appearance then does not count as found. A quarter of the people are
+never named.
 """
 
 import json
@@ -68,12 +69,15 @@ def outcomes(library: Library, photograph: Path, truth: list[dict]) -> tuple[lis
     """Whether each appearance is found, and whether each hit is of somebody else, judged at the hit's own frame."""
     person = photograph.parent.name
     theirs = [row for row in truth if row["person"] == person]
-    shows = [
-        next((row for row in theirs if is_within(hit, row)), None)
-        for hit in library.search(person=f"Person {person}", k=len(truth))
-    ]
-    own = [row for row in theirs if row["photograph"] == photograph.name]
-    return [row in shows for row in theirs if row not in own], [row is None for row in shows if row not in own]
+    hits = library.search(person=f"Person {person}", k=len(truth))
+    others = [row for row in theirs if row["photograph"] != photograph.name]
+    found = [any(is_within(hit, row) or covers(hit, row) for hit in hits) for row in others]
+    return found, [not any(is_within(hit, row) for row in theirs) for hit in hits]
+
+
+def covers(hit, row: dict) -> bool:
+    """Two appearances of one person in a row may be one hit."""
+    return Path(hit.path).name == row["video"] and hit.start < (row["start"] + row["end"]) / 2 < hit.end
 
 
 def is_within(hit, row: dict) -> bool:

@@ -250,13 +250,20 @@ def test_people_can_be_named_while_indexing_goes_on(library):
 
 def test_two_people_who_change_places_are_not_mixed_up(library):
     left, right = (0, 0, 0.4, 1), (0.6, 0, 1, 1)
-    seen = [(0, left, (1,)), (0, right, (0, 1)), (1, left, (0, 1)), (1, right, (1,)), (2, left, (0, 0, 1))]
+    seen = [
+        (0, left, (1,)),
+        (0, right, (0, 1)),
+        (1, left, (0, 1)),
+        (1, right, (1,)),
+        (2, left, (0, 0, 1)),
+        (3, left, (1,)),
+    ]
     sightings = [
         Sighting(at, at + 1, at + 0.5, box, 0.9, vector=made_up(*who, seed=number).vector, id=number)
         for number, (at, box, who) in enumerate(seen)
     ]
     followed = follow_faces(sightings, samples_of(library.store, 1))
-    assert [[sighting.id for sighting in face.sightings] for face in followed] == [[0, 3], [1, 2], [4]]
+    assert [[sighting.id for sighting in face.sightings] for face in followed] == [[0, 3], [1, 2], [4], [5]]
 
 
 @pytest.mark.parametrize(

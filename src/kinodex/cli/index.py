@@ -120,7 +120,8 @@ def _progress(report: IndexReport) -> str:
         footage = f"{clock(report.stage_done)} of about {clock(report.stage_total)} of footage"
         return f"Indexing: {counted(report.indexed, 'new file')}, {footage}"
     if report.stage_total:
-        return f"{report.stage}: {report.stage_done:,} of {report.stage_total:,}"
+        read = f", {clock(report.stage_seconds)} read" if report.stage_seconds else ""
+        return f"{report.stage}: {report.stage_done:,} of {report.stage_total:,}{read}"
     return f"{report.stage}: {counted(report.stage_done, 'file')}"
 
 

@@ -1,6 +1,8 @@
 """What a library says of itself, and of the files that it knows or could be given."""
 
 import os
+import string
+import sys
 from dataclasses import dataclass
 
 from kinodex.errors import KinodexError
@@ -78,9 +80,14 @@ class Catalogue(LibraryBase):
         except OSError as error:
             raise KinodexError(f"Cannot list {path}: {error.strerror}.") from error
         parent = os.path.dirname(folder)
+        folders = sorted((entry.path for entry in entries if os.path.isdir(entry)), key=str.casefold)
+        if sys.platform == "win32" and parent == folder:
+            # Nothing lies above a drive, so the others are offered here.
+            drives = (f"{letter}:\\" for letter in string.ascii_uppercase)
+            folders = [drive for drive in drives if drive != folder.upper() and os.path.isdir(drive)] + folders
         return FolderListing(
             path=folder,
             parent=parent if parent != folder else None,
-            folders=sorted((entry.path for entry in entries if os.path.isdir(entry)), key=str.casefold),
+            folders=folders,
             videos=sum(looks_like_video(entry.name) for entry in entries),
         )

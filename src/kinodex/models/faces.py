@@ -21,7 +21,7 @@ _REPOSITORIES = {
 }
 _WIDE_CANVAS = (640, 384)
 _STRIDES = (8, 16, 32)
-_LEAST_SCORE = 0.75
+_LEAST_SCORE = 0.7
 _MOST_OVERLAP = 0.3
 ALIGNED_SIDE = 112
 # Of SFace's output. A clear face gives about 12.

@@ -13,11 +13,8 @@ from kinodex.arrays import Floats
 from kinodex.store import Store
 from kinodex.store.faces import FACE_WIDTH, FaceVectors, StoredFace, unpacked
 
-SAME_PERSON = 0.38
+SAME_PERSON = 0.4
 """The least likeness. Lower finds more of a person's appearances, and more of other people's."""
-# A mean over several faces strays less than one cosine does.
-_SAME_PERSON_ON_AVERAGE = 0.35
-_SEVERAL = 3
 
 
 class FaceGroups:
@@ -55,18 +52,18 @@ class FaceGroups:
 
     def _take_in(self, face: StoredFace, ruled_out: Collection[int]) -> int:
         (vector,) = unpacked([face.vector])
-        row = self._nearest(vector, 1, ruled_out)
+        row = self._nearest(vector, ruled_out)
         if row is None:
             row = self._new_row(self._store.people.add())
         self._sums[row] += vector
         self._counts[row] += 1
         return row
 
-    def _nearest(self, mean: Floats, count: float, ruled_out: Collection[int]) -> int | None:
+    def _nearest(self, mean: Floats, ruled_out: Collection[int]) -> int | None:
         used = len(self._ids)
         likeness = self._sums[:used] @ mean / np.maximum(self._counts[:used], 1)
         np.maximum.at(likeness, self._confirmed_rows, self._confirmed @ mean)
-        alike = np.flatnonzero(likeness >= _least_likeness(count)).tolist()
+        alike = np.flatnonzero(likeness >= SAME_PERSON).tolist()
         return max((row for row in alike if self._ids[row] not in ruled_out), key=likeness.item, default=None)
 
     def _join_with_nearest(self, row: int) -> None:
@@ -74,7 +71,7 @@ class FaceGroups:
         group = self._ids[row]
         if self._counts[row] < 2 or group in self._named or row in self._confirmed_rows:
             return
-        other = self._nearest(self._sums[row] / self._counts[row], self._counts[row], [group])
+        other = self._nearest(self._sums[row] / self._counts[row], [group])
         if other is None or self._store.people.are_kept_apart(group, self._ids[other]):
             return
         # The older id stays, since the user may have it in hand.
@@ -111,7 +108,7 @@ def gather_faces(store: Store, person_id: int, *, from_named: bool) -> None:
     counts = np.bincount(rows)
     means = _sums_by_row(faces.vector, rows, len(counts)) / counts[:, None]
     group_likeness = (means @ confirmed.T).max(axis=1)
-    in_their_group = (group_likeness >= _least_likeness(counts))[rows] & ~is_named
+    in_their_group = (group_likeness >= SAME_PERSON)[rows] & ~is_named
     likeness = (faces.vector @ confirmed.T).max(axis=1)
     alone = (likeness >= SAME_PERSON) & is_free & ~in_their_group & (from_named | ~is_named)
     for at in np.flatnonzero(alone):
@@ -128,10 +125,6 @@ def _likeness_to_own_group(faces: FaceVectors, at: int) -> float:
     if confirmed.any():
         return float(cosines[confirmed].max())
     return float(cosines.mean()) if len(cosines) else 0.0
-
-
-def _least_likeness(count: float | NDArray[np.intp]) -> NDArray[np.float64]:
-    return np.where(count >= _SEVERAL, _SAME_PERSON_ON_AVERAGE, SAME_PERSON)
 
 
 def _sums_by_row(vectors: Floats, rows: NDArray[np.intp], count: int) -> Floats:

@@ -14,7 +14,7 @@ from kinodex.store.samples import SampleRows
 from kinodex.store.sightings import Sighting, overlap
 
 # A face that is where one was a moment ago need look less like it, which lets a head turn.
-_SAME_PERSON_IN_PLACE = 0.28
+_SAME_PERSON_IN_PLACE = 0.3
 _SAME_PLACE = 0.3
 # A face may be turned away in one frame.
 _GAP_SECONDS = SWEEP_SECONDS + 0.1
@@ -59,7 +59,9 @@ def follow_faces(sightings: Sequence[Sighting], rows: SampleRows) -> list[Follow
                 unclaimed.remove(sighting)
         new = [FollowedFace(sighting) for sighting in unclaimed]
         followed += new
-        in_view += new
+        if new:
+            # Whoever is missing as someone else arrives has more likely left than turned away.
+            in_view = [face for face in in_view if face.sightings[-1].time_seconds == seconds] + new
     return followed
 
 

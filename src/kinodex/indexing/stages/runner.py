@@ -103,6 +103,7 @@ class StageRunner:
         for piece, some in read:
             self._stage.tally(self._report, piece, some)
             if not isinstance(piece, TextSource):
+                self._report.stage_seconds += max(piece.end_seconds - task.seconds_done, 0)
                 task.seconds_done = piece.end_seconds
         self._append_cues(task, found)
 
