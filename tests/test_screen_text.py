@@ -85,3 +85,13 @@ def test_a_line_that_takes_a_standing_ones_place_is_kept():
     slate = "Take 3"
     assert (6, 8, "Take 4?") in cues(slate, slate, slate, "Take 4?", slate, slate, slate)
     assert (6, 8, "Wild track?") in cues(slate, slate, slate, "Wild track?", slate, slate, slate)
+
+
+def test_a_faint_logo_that_is_mostly_read_in_parts_is_one_cue():
+    assert cues("HARB", "R TV", "HARBOUR TV", "", "R TV", "HARBC?", "HARBOUR TV", "R TV") == [(0, 16, "HARBOUR TV")]
+
+
+def test_lines_that_follow_one_another_in_one_place_are_no_logo():
+    assert cues("Ann", "Ann", "", "", "", "Ann", "Ann") == [(0, 4, "Ann"), (10, 14, "Ann")]
+    assert len(cues("Results", "Results", "Results", "Results and notes", "Results and notes")) == 2
+    assert (4, 6, "Anna Borg") in cues("Anna Berg", "Anna Berg", "Anna Borg", "Anna Berg", "Anna Berg")
