@@ -133,7 +133,7 @@ def peopled(moves, monkeypatch):
     monkeypatch.setattr(people, "names", lambda: names)
     monkeypatch.setattr(people, "called", lambda name: {key.lower(): names[key] for key in names}.get(name.lower()))
     monkeypatch.setattr(
-        people, "appearances", lambda person: [Appearance(video_id, a, b, a, 0.9) for a, b in seen[person]]
+        people, "appearances", lambda person: [Appearance(video_id, a, b, a + 0.5, b / 20) for a, b in seen[person]]
     )
     return moves
 
@@ -148,6 +148,7 @@ def test_a_person_combines_with_everything(peopled):
     assert found("Ada without Rose") == found(person="Ada Lovelace", without="Rose") == [(1, 3), (8, 10), (11, 12)]
     assert found('"e"', person="Rose") == [(10, 11)]
     assert found(like=peopled.search("a cat")[0], person="Rose") == [(10, 11)]
+    assert [hit.time for hit in peopled.search(person="Ada Lovelace")] == [8.5, 1.5]
     assert not found(person="Rose", max_duration=5)
     assert [peopled.search(text)[0].matched for text in ("Rose", "Rose and coffee")] == [
         ["person"],

@@ -18,7 +18,8 @@ from kinodex.media.types import SOUND_RATE, Cue
 from kinodex.models import checkpoints
 from kinodex.models.sentences import DEFAULT_SENTENCE_MODEL
 from kinodex.models.sentences.encoder import SentenceEncoder
-from kinodex.search.blending import Found, with_meant
+from kinodex.search.blending import Found
+from kinodex.search.meant_lines import with_meant
 from kinodex.search.moments import ScoredSpan
 from kinodex.search.numbers import spellings, with_digits
 
@@ -96,7 +97,14 @@ def test_lines_fit_among_any_pictures_and_pass_no_confident_one_unasked(pictures
 
     seen = list(found({place[: 1 if by_video else 2]: place for place in pictures}.values(), "picture"))
     confident = [each for each in seen if each.confident]
-    hits = with_meant(seen, list(found(lines, "speech")), lambda *_: False, by_video=by_video, asks_for_speech=is_asked)
+    hits = with_meant(
+        seen,
+        list(found(lines, "speech")),
+        lambda *_: False,
+        by_video=by_video,
+        asks_for_speech=is_asked,
+        sounds_retold=by_video,
+    )
     assert is_asked or hits[: len(confident)] == confident
     assert all(a.span.score >= b.span.score and a.probability >= b.probability for a, b in pairwise(hits))
     assert len({(hit.span.pass_id, by_video or hit.span.start_seconds) for hit in hits}) == len(hits)

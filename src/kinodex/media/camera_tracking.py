@@ -52,7 +52,7 @@ class _Step(NamedTuple):
 def tracked_move(seconds: Sequence[float], frames: Sequence[Pixels]) -> Camera | None:
     """From colour frames with square pixels. None where there is too little to follow."""
     steps = []
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    greys = [np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), np.uint8) for frame in frames]
     for (before, one), (after, other) in pairwise(zip(seconds, greys, strict=True)):
         motion = _motion(one, other) if after > before else None
         if motion is not None:
@@ -112,7 +112,7 @@ def _followed_points(one: Pixels, other: Pixels) -> tuple[NDArray[np.complex128]
         return np.zeros(0, complex), np.zeros(0, complex)
     there, found, _ = cv2.calcOpticalFlowPyrLK(one, other, points, points.copy(), winSize=_WINDOW)
     back, found_back, _ = cv2.calcOpticalFlowPyrLK(other, one, there, there.copy(), winSize=_WINDOW)
-    kept = (found & found_back).ravel().astype(bool) & (np.linalg.norm(back - points, axis=1) < _ROUND_TRIP_PIXELS)
+    kept = np.logical_and(found, found_back).ravel() & (np.linalg.norm(back - points, axis=1) < _ROUND_TRIP_PIXELS)
     middle = complex(*one.shape[::-1]) / 2
     return points[kept] @ np.array([1, 1j]) - middle, there[kept] @ np.array([1, 1j]) - middle
 

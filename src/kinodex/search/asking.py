@@ -58,6 +58,4 @@ def _with_implied(query: Query, implied: Implied) -> Query:
 
 def _ordering(conditions: Conditions) -> str:
     """With no subject, the plainest examples come first."""
-    if conditions.shot:
-        return f"a {conditions.shot} shot"
-    return "a clear view of a person's face" if conditions.people else "a video"
+    return f"a {conditions.shot} shot" if conditions.shot else "a video"

@@ -27,7 +27,7 @@ _MOVES: dict[Camera, list[str]] = {
     ],
     "pan": [
         rf"{_THE_CAMERA}pan(?:s|ning)?(?:\s+{_SIDEWAYS})?",
-        rf"{_BEGUN}pan(?:s|ning)?(?:\s+(?:{_SIDEWAYS}|shots?)|(?=\s+(?:across|along)\b)|{_ALONE})",
+        rf"{_BEGUN}pan(?:s|ning)?(?:\s+(?:{_SIDEWAYS}|{_FILMED})|(?=\s+(?:across|along)\b)|{_ALONE})",
         rf"{_BEGUN}panning(?!\s+for\b)",
         rf"\b(?:slow|fast|quick|whip)\s+pan(?:\s+{_SIDEWAYS})?|\bpanning\s+(?:shots?|{_SIDEWAYS})",
     ],

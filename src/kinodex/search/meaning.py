@@ -25,6 +25,21 @@ _TELLING = re.compile(
     r"|recalls?|remembers?|admits?)(?:\s+that)?)\s+(?=\w)",
     re.IGNORECASE,
 )
+# People tell of themselves as "I", and are searched for as "he" or "she".
+_FIRST_PERSON = {
+    "he": "I",
+    "she": "I",
+    "they": "we",
+    "his": "my",
+    "her": "my",
+    "their": "our",
+    "him": "me",
+    "them": "us",
+}
+# A picture is described in the present tense, and its people are introduced.
+_RETOLD = re.compile(
+    r"^\W*(?:he|she|they|his|her|their|how|why|where)\b|\b(?:was|were|had|did|not)\b|n't\b", re.IGNORECASE
+)
 # A line is as likely right as wrong at this cosine, or if it is higher, at this many deviations above the best
 # that luck gives among so many lines.
 _EVEN_COSINE = 0.5
@@ -50,6 +65,11 @@ def asks_for_speech(text: str) -> bool:
     return telling is not None and not telling["described"]
 
 
+def sounds_retold(text: str) -> bool:
+    """Whether it is worded more like something that was said than like something to be seen."""
+    return bool(asks_for_speech(text) or _RETOLD.search(text))
+
+
 class Meanings:
     """It lasts as long as a library is open. The model is loaded only once there are lines to search."""
 
@@ -67,7 +87,9 @@ class Meanings:
             return []
         telling = _TELLING.match(text)
         topic = text[telling.end() :] if telling else text
-        near = self._vectors.nearest(encode([topic])[0], name, _CANDIDATES_PER_LINE * (k + _WEAK_LINES), videos)
+        near = self._vectors.nearest(
+            encode([_as_spoken(topic)])[0], name, _CANDIDATES_PER_LINE * (k + _WEAK_LINES), videos
+        )
         even_cosine = _even_cosine(near)
         if asks_for_speech(text):
             even_cosine -= _TOLD_ALLOWANCE
@@ -97,6 +119,10 @@ class Meanings:
                     _log.warning("Speech and subtitles are searched by their words alone. %s", error)
                     self._encoders = {name: None}
             return self._encoders[name]
+
+
+def _as_spoken(text: str) -> str:
+    return re.sub(r"\w+", lambda word: _FIRST_PERSON.get(word[0].lower(), word[0]), text)
 
 
 def _even_cosine(near: NearLines) -> float:

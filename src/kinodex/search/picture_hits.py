@@ -15,7 +15,7 @@ from kinodex.search.moments import ScoredSpan, holds_any
 from kinodex.search.query import Query
 from kinodex.search.ranking import rank
 from kinodex.search.sieve import Sieve
-from kinodex.search.sifting import Sifting, best_first
+from kinodex.search.sifting import Sifting, appearing, best_first
 from kinodex.store import Store
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
@@ -99,8 +99,13 @@ class PictureHits:
     def _sifted(self, conditions: Conditions, k: int, passes: list[int] | None, least_score: float) -> list[ScoredSpan]:
         query = self.query
         if query.steps is None:
+            candidates = best_first(self.index, self.store, query, self.scope, passes)
+            if query.lists_all and conditions.people:
+                allowed = set(passes or ())
+                within = {video: own for video, own in self.index.passes(self.scope).items() if own in allowed}
+                candidates = appearing(self.store, self.sieve.surest_first(conditions), within)
             sifting = Sifting(self.store, self.sieve, query, conditions, by_video=self.by_video)
-            spans = sifting.best(best_first(self.index, self.store, query, self.scope, passes), k, least_score)
+            spans = sifting.best(candidates, k, least_score)
             return [span for span in self._rescored(spans) if not self.is_wrong(span)]
         # Steps span several shots, so it is enough that the conditions hold somewhere among them.
         count = k

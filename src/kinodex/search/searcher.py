@@ -7,11 +7,12 @@ import numpy as np
 from kinodex.files.volumes import Volumes
 from kinodex.models.model import Model
 from kinodex.search.background import Background, background_of
-from kinodex.search.blending import Found, blend, with_meant
+from kinodex.search.blending import STEP, Found, blend
 from kinodex.search.conditions import Conditions
 from kinodex.search.explain import Explainer
 from kinodex.search.hits import Hit, best_file
-from kinodex.search.meaning import Meanings, asks_for_speech
+from kinodex.search.meaning import Meanings, asks_for_speech, sounds_retold
+from kinodex.search.meant_lines import with_meant
 from kinodex.search.moments import ScoredSpan
 from kinodex.search.order import with_weights
 from kinodex.search.picture_hits import PictureHits
@@ -80,19 +81,22 @@ class Searcher:
         passes = {self.store.videos.video_of(pass_id): pass_id for pass_id in (span.pass_id, *span.same_in)}
         worded = {video_id for video_id, pass_id in passes.items() if pass_id in found.worded_in}
         file = best_file(self.store, volumes, passes, scope.folders, among=worded)
-        thumbnail_id = span.sample_id
-        if passes[file.video_id] != span.pass_id:
-            thumbnail_id = int(self.store.samples.at(passes[file.video_id], span.time_seconds).id[0])
-        start, end = self._bounds(query, span)
-        scale = PICTURE_SCALE if query.words is None else 1.0
         met = query.required if found.words else query.required | query.shown
+        time = span.time_seconds
+        if met.people and not found.words:
+            time = self.sieve.time_seen(met, span, keeps_time=not query.lists_all)
+        thumbnail_id = span.sample_id
+        if passes[file.video_id] != span.pass_id or time != span.time_seconds:
+            thumbnail_id = int(self.store.samples.at(passes[file.video_id], time).id[0])
+        start, end = self._bounds(query, replace(span, time_seconds=time))
+        scale = PICTURE_SCALE if query.words is None else 1.0
         return Hit(
             query=query.label,
             rank=place,
             path=file.path,
             start=round(start, 3),
             end=round(end, 3),
-            time=round(span.time_seconds, 3),
+            time=round(time, 3),
             score=round(span.score / scale, 5),
             confident=found.confident,
             online=file.online,
@@ -103,7 +107,7 @@ class Searcher:
             explanation=explainer(span) if explainer else None,
             probability=found.probability,
             also_in=file.others,
-            camera=met.camera or self.sieve.camera.known_move(span.pass_id, span.time_seconds),
+            camera=met.camera or self.sieve.camera.known_move(span.pass_id, time),
             shot=met.shot or shot_sizes_of(self.model)(span.vector[None])[0],
             people=self.store.people.named_in(next(iter(passes)), start, end) if has_people else [],
         )
@@ -158,13 +162,22 @@ class Searcher:
         if calibration:
             for found in [*seen, *read]:
                 found.probability = round(calibration.probability(found.span.score), 3)
+        elif spans:
+            # In a listing, a mention's picture means nothing, and must not lift it above what is listed.
+            for found in read:
+                found.span.score = min(found.span.score, spans[-1].score - 2 * STEP)
         same_footage = SameFootage(self.store)
         ranked = blend(seen, read, same_footage, by_video=by_video)
         if quoted or query.lists_all or not has_words:
             return ranked
-        meant = words.by_meaning(self.meanings)
-        is_asked = asks_for_speech(query.text or "")
-        return with_meant(ranked, meant, same_footage, by_video=by_video, asks_for_speech=is_asked)
+        return with_meant(
+            ranked,
+            words.by_meaning(self.meanings),
+            same_footage,
+            by_video=by_video,
+            asks_for_speech=asks_for_speech(query.text or ""),
+            sounds_retold=sounds_retold(query.text or ""),
+        )
 
 
 def _matched(query: Query, found: Found, met: Conditions) -> list[str]:

@@ -1,9 +1,10 @@
 """The best moments that meet some conditions. Samples are tried best first, so that few need a closer look."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from kinodex.search.same_footage import LEAST_LIKENESS, SameFootage
 from kinodex.search.sieve import Sieve
 from kinodex.search.windows import REACH
 from kinodex.store import Store
+from kinodex.store.people import Appearance
 from kinodex.store.samples import SampleRows
 from kinodex.store.vectors import VectorIndex
 from kinodex.store.videos import Scope
@@ -28,10 +30,26 @@ _COPY_MARGIN = 0.015
 _MOST_COMPARED = 24
 
 
+class Candidate(NamedTuple):
+    row: SampleRows
+    score: float
+    rough_score: float
+    """What they are in order of. It lacks the penalty for what is unwanted."""
+
+
+def appearing(store: Store, appearances: Iterable[Appearance], passes: Mapping[int, int]) -> Iterator[Candidate]:
+    """The samples of each appearance, scored by how surely it is of that person. `passes` are by video."""
+    for each in appearances:
+        if each.video_id in passes:
+            rows = store.samples.during(passes[each.video_id], each.start_seconds, each.end_seconds)
+            for at in range(len(rows)):
+                yield Candidate(rows[at : at + 1], score=each.likeness, rough_score=each.likeness)
+
+
 def best_first(
     index: VectorIndex, store: Store, query: Query, scope: Scope, only_passes: list[int] | None
-) -> Iterator[tuple[SampleRows, float]]:
-    """Each sample that shows nothing unwanted, with its score."""
+) -> Iterator[Candidate]:
+    """Each sample within the scope."""
     count = _PAGE
     seen = np.zeros(0, np.int64)
     while True:
@@ -39,10 +57,10 @@ def best_first(
         fresh = ids[~np.isin(ids, seen)]
         for first in range(0, len(fresh), _PAGE):
             rows = store.samples.with_ids(fresh[first : first + _PAGE])
-            for at in range(len(rows)):
+            rough_scores = rows.vector @ query.direction - query.hubness_weight * rows.hubness
+            for at, rough_score in enumerate(rough_scores.tolist()):
                 row = rows[at : at + 1]
-                if not (query.unwanted and query.unwanted.shown_in(row)[0]):
-                    yield row, float(query.scores(row)[0])
+                yield Candidate(row, score=float(query.scores(row)[0]), rough_score=rough_score)
         if len(ids) < count:
             return
         seen = np.union1d(seen, ids)
@@ -61,14 +79,14 @@ class Sifting:
         self._vectors = np.empty((_PAGE, len(query.direction)), np.float32)
         self._taken: dict[int, list[Bounds]] = defaultdict(list)
 
-    def best(self, candidates: Iterator[tuple[SampleRows, float]], k: int, least_score: float) -> list[ScoredSpan]:
-        for row, score in candidates:
-            # The penalty for what is unwanted plays no part in the order.
-            rough_score = float(row.vector[0] @ self._query.direction - self._query.hubness_weight * row.hubness[0])
+    def best(self, candidates: Iterator[Candidate], k: int, least_score: float) -> list[ScoredSpan]:
+        unwanted = self._query.unwanted
+        for row, score, rough_score in candidates:
             is_full = len(self._spans) >= k
             if rough_score < (self._spans[k - 1].score - _COPY_MARGIN if is_full else least_score):
                 break
-            self._offer(row, score, only_as_copy=is_full)
+            if not (unwanted and unwanted.shown_in(row)[0]):
+                self._offer(row, score, only_as_copy=is_full)
         return sorted(self._spans, key=lambda span: -span.score)[:k]
 
     def _offer(self, row: SampleRows, score: float, *, only_as_copy: bool) -> None:
@@ -141,7 +159,7 @@ class Sifting:
 
     def _narrowed(self, rows: SampleRows, score: float) -> list[ScoredSpan]:
         scores = self._query.scores(rows)
-        spans = []
+        spans: list[ScoredSpan] = []
         for part in islice(takes.standing_out(rows, scores), 1 if self._by_video else None):
             best = part.start + int(scores[part].argmax())
             span = _span_about(rows, part, best, min(score, float(scores[best])) if spans else score)

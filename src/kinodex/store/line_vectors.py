@@ -16,6 +16,10 @@ _LEVELS = 127
 # Past this many lines, they are first sifted by the signs of their coordinates, which is thirty times quicker.
 _MOST_SCORED = 4000
 _SPREAD_LINES = 500
+# A query is moved this far from the mean line, since what most lines share tells none apart.
+# The mean of a few lines says little, and counts for less.
+_CENTRING = 0.5
+_PRIOR_LINES = 30
 
 
 class NearLines(NamedTuple):
@@ -66,19 +70,20 @@ class LineVectors:
 
     def nearest(self, vector: Floats, version: str, count: int, videos: Collection[int] | None) -> NearLines:
         lines = self._lines(version, len(vector))
+        spread = _unit(lines.vectors[:: max(len(lines.videos) // _SPREAD_LINES, 1)])
+        vector = _unit(vector - _CENTRING * spread.sum(axis=0) / (len(spread) + _PRIOR_LINES))
         among = np.arange(len(lines.videos)) if videos is None else np.flatnonzero(np.isin(lines.videos, list(videos)))
         searched = len(among)
         most = max(_MOST_SCORED, count)
         if searched > most:
             differing = np.bitwise_count(lines.signs ^ _signs(vector[None])).sum(axis=0, dtype=np.int16)
             among = among[np.argpartition(differing[among], most)[:most]]
-        cosines = _cosines(lines.vectors[among], vector)
+        cosines = _unit(lines.vectors[among]) @ vector
         best = np.argsort(-cosines, kind="stable")[:count]
-        spread = lines.vectors[:: max(len(lines.videos) // _SPREAD_LINES, 1)]
         return NearLines(
             cues=lines.cues[among[best]],
             cosines=cosines[best],
-            usual_cosines=_cosines(spread, vector),
+            usual_cosines=spread @ vector,
             searched=searched,
         )
 
@@ -103,9 +108,9 @@ class LineVectors:
         )
 
 
-def _cosines(levels: NDArray[np.int8], vector: Floats) -> Floats:
+def _unit(levels: NDArray[np.number]) -> Floats:
     vectors = levels.astype(np.float32)
-    return vectors @ vector / np.sqrt(np.einsum("lw,lw->l", vectors, vectors))
+    return vectors / np.sqrt(np.einsum("...w,...w", vectors, vectors))[..., None]
 
 
 def _signs(vectors: NDArray[np.number]) -> NDArray[np.uint64]:

@@ -19,7 +19,9 @@ from kinodex.store.videos import draft_of
 Ids = NDArray[np.int64]
 _PAGE_ROWS = 8192
 # Every float16 as float32: a look-up is quicker than NumPy's conversion.
-_WIDENED = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+# Some of them are signalling NaNs, of which Arm warns.
+with np.errstate(invalid="ignore"):
+    _WIDENED = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 @dataclass(frozen=True)
