@@ -135,13 +135,23 @@ class TestCollections:
         button(first_hit(page), "Collect").click()
         expect(page.locator("#collected")).to_have_text("3")
         assert stored_spans(site) == [(0, 1), (1, 2), (3, 6)]
+        drawer = open_drawer(page)
+        page.get_by_label("In, in seconds").first.fill("0.5")
+        page.keyboard.press("Tab")
+        expect(page.locator("#collection-size")).to_contain_text("0:04.5")
+        site.api("POST", "collections", json={"name": "Other", "moments": [moment(site, "a cat", 2, 3)]})
+        site.api("DELETE", f"collections/{made['id']}")
+        button(drawer, "Clear").click()
+        expect(page.locator("#toast")).to_have_text("Shared has been deleted in another tab.")
+        assert stored_spans(site) == [(2, 3)]
 
     def test_a_collection_that_the_browser_kept_moves_into_the_library(self, page, site):
         key = f"kinodex collection {site.api('GET', 'library')['folder']}"
-        kept = json.dumps([moment(site, "a cat", 0.5, 2)])
+        kept = json.dumps([moment(site, "a cat", 0.5, 90), moment(site, "a cat", 1, 2) | {"path": "/another.mp4"}])
         page.goto(site.origin)
         page.evaluate("([key, kept]) => localStorage.setItem(key, kept)", [key, kept])
         site.open(page)
         expect(page.locator("#collected")).to_have_text("1")
+        expect(page.locator("#toast")).to_contain_text("no longer there: another.mp4")
         assert page.evaluate("key => localStorage.getItem(key)", key) is None
-        assert stored_spans(site) == [(0.5, 2)]
+        assert stored_spans(site) == [(0.5, 9)]

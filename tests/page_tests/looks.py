@@ -52,6 +52,7 @@ class TestLooks:
             ("view=duplicates", ".files .tag.drop"),
             ("view=library", ".tag.failed"),
             ("view=trace", "#drop-zone.roomy"),
+            ("view=people", "#people-status:not(:empty)"),
             ("", ".idle"),
         ],
     )

@@ -107,6 +107,18 @@ class TestSearch:
         first_hit(page).locator(".screen").press("y")
         expect(button(first_hit(page), "This is what I mean")).to_have_attribute("aria-pressed", "true")
 
+    def test_a_full_page_of_strong_hits_offers_their_count(self, page, site):
+        def keep_the_first(route):
+            answer = route.fetch().json()
+            route.fulfill(json=answer | {"hits": answer["hits"][:2], "more": True})
+
+        count = site.api("GET", "search", params={"text": "an orange flower", "all": True})["count"]
+        page.route("**/v1/search*", keep_the_first, times=1)
+        site.open(page, "q=an+orange+flower")
+        expect(page.locator("#verdict")).to_have_text("At least 2 strong matches")
+        button(page, "Count every match").click()
+        expect(page.locator("#verdict")).to_have_text(f"{count} matches in all")
+
     def test_a_failed_request_is_asked_again(self, page, site):
         page.route("**/v1/profile*", lambda route: route.fulfill(status=500))
         site.open(page, "q=a+cat&all=true")

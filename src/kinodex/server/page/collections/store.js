@@ -6,6 +6,7 @@ import { hideToast, toast } from "../common/toast.js";
 import { isSame, overlap } from "./spans.js";
 
 const STALE = 409;
+const GONE = 404;
 export const collections = { all: [], open: null };
 let undoSteps = [];
 let queue = Promise.resolve();
@@ -32,13 +33,21 @@ function inTurn(work) {
 }
 
 async function load(wantedId) {
-  collections.all = (await ask("collections")).collections;
-  const chosen = collections.all.find(({ id }) => id === wantedId) ?? collections.all[0];
+  const all = (await ask("collections")).collections;
+  const chosen = all.find(({ id }) => id === wantedId) ?? all[0];
   const fresh = chosen ? await ask(`collections/${chosen.id}`) : null;
   // To undo past what another tab did would lose that.
   if (fresh?.id !== collections.open?.id || fresh?.revision !== collections.open?.revision) undoSteps = [];
+  collections.all = all;
   collections.open = fresh;
   if (fresh) localStorage.setItem(choiceKey(), fresh.id);
+}
+
+// A change that was meant for one collection must not fall on another.
+async function loadAgain() {
+  const before = collections.open;
+  await load(before?.id);
+  if (before && collections.open?.id !== before.id) throw new Error(`${before.name} has been deleted in another tab.`);
 }
 
 async function save(changes) {
@@ -66,9 +75,9 @@ export const addCollection = (given = []) => inTurn(() => create({ name: freeNam
 
 export function renameCollection(name) {
   return inTurn(async () => {
-    await load(collections.open.id);
+    await loadAgain();
     await save({ name });
-    await load(collections.open.id);
+    await loadAgain();
   });
 }
 
@@ -95,8 +104,8 @@ export function changeMoments(change) {
     try {
       await attempt();
     } catch (error) {
-      if (![STALE, 404].includes(error.status)) throw error;
-      await load(collections.open?.id);
+      if (![STALE, GONE].includes(error.status)) throw error;
+      await loadAgain();
       await attempt();
     }
   });
@@ -104,7 +113,7 @@ export function changeMoments(change) {
 
 export function undo() {
   return inTurn(async () => {
-    await load(collections.open?.id);
+    await loadAgain();
     if (!canUndo()) return toast("There is nothing to undo in this tab.");
     await undoSteps.at(-1)();
     undoSteps.pop();

@@ -29,6 +29,11 @@ export function setIcon(button, name) {
   button.querySelector("use").setAttribute("href", `#i-${name}`);
 }
 
+// Only when it changes: a click is lost if what it began on is replaced.
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 export const button = (label, onclick) => make("button", { type: "button", onclick }, label);
 
 export function iconButton(name, label, onclick) {

@@ -14,7 +14,8 @@ const POLL_MILLISECONDS = 1000;
 const KINDS = { identical: "Identical", near: "Same footage", partial: "Part of it" };
 const slot = new PairSlot();
 let found = null;
-let turn = 0;
+// The first answer takes minutes, and a browser has few connections to spare.
+let asking = null;
 
 export function showDuplicates() {
   leaveDuplicates();
@@ -22,7 +23,7 @@ export function showDuplicates() {
 }
 
 export function leaveDuplicates() {
-  turn++;
+  asking?.abort();
   slot.clear();
   fill(byId("group-files"));
   byId("review").hidden = true;
@@ -32,27 +33,27 @@ export function leaveDuplicates() {
 
 // Opens the group at the place that was open, or else the one that has `path`.
 async function load(path) {
-  const mine = ++turn;
+  asking?.abort();
+  asking = new AbortController();
+  const { signal } = asking;
   const status = byId("spare");
   status.textContent = "Comparing your videos. On a large library this takes minutes…";
   status.ariaBusy = true;
-  const polling = setInterval(() => showProgress(mine), POLL_MILLISECONDS);
+  const polling = setInterval(() => showProgress(signal), POLL_MILLISECONDS);
   try {
-    const answer = await ask("duplicates", { limit: recall().shown ?? PAGE });
-    if (mine !== turn) return;
-    found = answer;
+    found = await ask("duplicates", { limit: recall().shown ?? PAGE }, { signal });
     showGroups(path);
   } catch (error) {
-    if (mine === turn) status.textContent = error.message;
+    if (!signal.aborted) status.textContent = error.message;
   } finally {
     clearInterval(polling);
-    if (mine === turn) status.ariaBusy = false;
+    if (!signal.aborted) status.ariaBusy = false;
   }
 }
 
-async function showProgress(mine) {
+async function showProgress(signal) {
   const { done, total } = await ask("duplicates/progress");
-  if (mine !== turn || byId("spare").ariaBusy !== "true" || !total) return;
+  if (signal.aborted || byId("spare").ariaBusy !== "true" || !total) return;
   byId("spare").textContent = `Comparing your videos: ${done.toLocaleString()} of ${total.toLocaleString()}…`;
 }
 
@@ -136,7 +137,7 @@ async function chooseKeeper(group, path) {
   } finally {
     await load(path);
   }
-  if (!found.groups.some(({ keep }) => keep === path))
+  if (!byId("duplicates").hidden && !found.groups.some(({ keep }) => keep === path))
     toast(`${fileName(path)} will stay. It does not hold all of the others.`);
 }
 

@@ -30,6 +30,7 @@ function stageChip(path, stage) {
 }
 
 async function showStatus() {
+  fill(byId("problems"), make("li", {}, make("p.dim", { ariaBusy: true }, "Looking through your folders…")));
   const { counts, files } = await ask("status", { state: [...TROUBLES, "waiting"], limit: MOST_FILES });
   const [amount, unit] = length(library.seconds).split(/ (?=\D+$)/);
   const states = ["waiting", ...TROUBLES].filter((state) => counts[state]);

@@ -3,7 +3,7 @@
 import { isCollected, momentsOf, toggleMoment } from "../collections/store.js";
 import { withEnd } from "../collections/spans.js";
 import { thumbnail } from "../common/api.js";
-import { byId, fill, isShortcut, make, picture, setIcon } from "../common/dom.js";
+import { byId, fill, isShortcut, make, picture, setIcon, setText } from "../common/dom.js";
 import { clamp, clock, dotted } from "../common/format.js";
 import { linkTo, openDialog } from "../common/history.js";
 import { fileName } from "../common/paths.js";
@@ -94,11 +94,6 @@ function refresh() {
   setText(byId("player-collect").lastElementChild, collected ? "Collected" : "Collect");
 }
 
-// Only when it changes: a click is lost if what it began on is replaced.
-function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
-
 function showCollected() {
   if (!current?.video) return;
   const { id, duration } = current.video;
@@ -116,9 +111,9 @@ function toggle() {
 
 function setEnd(which, seconds) {
   const { duration } = current.video;
-  const within =
-    which === "start" ? Math.min(seconds, duration - SHORTEST_SECONDS) : clamp(seconds, SHORTEST_SECONDS, duration);
-  current.span = withEnd(current.span, which, within, duration);
+  const earliest = which === "start" ? 0 : SHORTEST_SECONDS;
+  const latest = which === "start" ? duration - SHORTEST_SECONDS : duration;
+  current.span = withEnd(current.span, which, clamp(seconds, earliest, latest), duration);
   refresh();
 }
 
@@ -180,9 +175,9 @@ onDrag(strip, { move: dragTo, release: endDrag });
 byId("full-screen").hidden = !document.fullscreenEnabled;
 dialog.onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const isTheControls =
-    key === " " ? event.target.matches("button") : key.startsWith("arrow") && event.target.matches("input");
-  if (!Object.hasOwn(KEYS, key) || !isShortcut(event) || isTheControls) return;
+  if (!Object.hasOwn(KEYS, key) || !isShortcut(event)) return;
+  if (key === " " && event.target.matches("button")) return;
+  if (key.startsWith("arrow") && event.target.matches("input")) return;
   event.preventDefault();
   press(key);
 };

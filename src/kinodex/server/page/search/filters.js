@@ -1,6 +1,6 @@
 // The filters: their fields, when one counts as finished, and the chips that show they are on.
 
-import { byId, chip, fill } from "../common/dom.js";
+import { byId, chip, fill, setText } from "../common/dom.js";
 import { shortPath } from "../common/paths.js";
 import { namedPeople } from "../people/names.js";
 import { closeTree, whenFolderIsChosen } from "./folders.js";
@@ -23,6 +23,8 @@ const CHIPS = {
   all: () => "Every match",
 };
 export const FILTERS = Object.keys(CHIPS);
+// They are made once, since a click on one may first finish another filter.
+const chips = new Map(FILTERS.map((name) => [name, filterChip(name)]));
 
 // A date that is half typed counts as none. Its year passes through 0002, which is under the field's `min`.
 const valueOf = (field) => (field.validity.valid ? field.value.trim() : "");
@@ -40,18 +42,20 @@ export function showFilters(asked) {
   byId("choose-folder").firstElementChild.textContent = asked.path ? shortPath(asked.path) : "Every folder";
   const on = FILTERS.filter((name) => asked[name]);
   byId("filters-on").textContent = on.length || "";
-  fill(byId("chips"), ...on.map((name) => filterChip(name, CHIPS[name](asked[name]))), ...unfinishedChips());
+  for (const name of FILTERS) showChip(name, asked[name]);
 }
 
-function unfinishedChips() {
-  const dates = [fields.since, fields.until].filter((field) => !field.validity.valid);
-  const chips = dates.map(({ name }) => filterChip(name, `${CHIPS[name]("an unfinished date")}: not applied`));
-  for (const each of chips) each.classList.add("unfinished");
-  return chips;
+function showChip(name, value) {
+  const element = chips.get(name);
+  const isUnfinished = !fields[name].validity.valid;
+  element.hidden = !(value || isUnfinished);
+  element.classList.toggle("unfinished", isUnfinished);
+  if (element.hidden) return;
+  setText(element.firstChild, isUnfinished ? `${CHIPS[name]("an unfinished date")}: not applied` : CHIPS[name](value));
 }
 
-function filterChip(name, text) {
-  return chip(text, "Remove this filter", () => {
+function filterChip(name) {
+  return chip("", "Remove this filter", () => {
     fields[name].value = "";
     byId("toggle-filters").focus();
     fields[name].form.requestSubmit();
@@ -98,4 +102,5 @@ export function whenFilterIsFinished(apply) {
   });
 }
 
+fill(byId("chips"), ...chips.values());
 byId("toggle-filters").onclick = toggle;

@@ -1,14 +1,13 @@
 // The grid of hits: strong ones first, a page at a time.
 
-import { collect } from "../collections/store.js";
-import { byId, fill, make, whileBusy } from "../common/dom.js";
-import { counted } from "../common/format.js";
+import { byId, fill, isShortcut, make, whileBusy } from "../common/dom.js";
 import { navigate, recall, remember } from "../common/history.js";
-import { toast } from "../common/toast.js";
 import { stopPreview } from "../player/hover.js";
 import { openPlayer } from "../player/player.js";
+import { neighbourInGrid } from "./arrows.js";
 import { Card } from "./card.js";
 import { Search } from "./search.js";
+import { showInPlaceOfSummary, showSummary } from "./summary.js";
 
 const FIRST_PAGE = 24;
 const LATER_PAGE = 48;
@@ -57,12 +56,8 @@ function emptyGrid() {
 function showFailure(message) {
   emptyGrid();
   nextFocus = null;
-  byId("verdict").textContent = message;
-  byId("verdict").classList.add("weak");
-  for (const id of ["more", "every-match", "collect-all", "forget-marks"]) byId(id).hidden = true;
+  showInPlaceOfSummary(message);
 }
-
-const strongHits = () => search.hits.filter((hit) => hit.confident);
 
 function addCards(hits) {
   const added = hits.map((hit) => new Card(hit, search, ACTIONS));
@@ -73,32 +68,8 @@ function addCards(hits) {
     else grid.append(card.element);
   }
   divider.hidden = !(divider.previousElementSibling && divider.nextElementSibling);
-  showSummary();
+  showSummary(search);
   return added;
-}
-
-function showSummary() {
-  const { asked, hits, hasMore } = search;
-  const strong = strongHits().length;
-  const mayBeMore = hasMore && strong === hits.length;
-  const marks = asked.right.length + asked.wrong.length;
-  byId("verdict").textContent = verdict(strong, mayBeMore);
-  byId("verdict").classList.toggle("weak", !strong);
-  byId("more").hidden = !hasMore;
-  byId("every-match").hidden = Boolean(asked.all) || !mayBeMore;
-  byId("collect-all").hidden = strong < 2;
-  byId("collect-all").textContent = `Collect these ${strong}`;
-  byId("forget-marks").hidden = !marks;
-  byId("forget-marks").textContent = `Forget ${counted(marks, "mark")}`;
-}
-
-function verdict(strong, mayBeMore) {
-  const { asked, hits, count } = search;
-  if (strong && asked.all) return `${counted(count, "match", "matches")} in all`;
-  if (strong) return `${mayBeMore ? "At least " : ""}${counted(strong, "strong match", "strong matches")}`;
-  if (hits.length) return "Nothing matches well. These are the nearest.";
-  if (/["“]/.test(asked.q)) return "Nothing says those words. Without quotes, pictures are searched too.";
-  return asked.all ? "Nothing matches well." : "No video is within these filters.";
 }
 
 // These wait for the thumbnails, which matter more. A card whose request fails does not hold up the rest.
@@ -148,7 +119,7 @@ function mark(hit, verdict) {
   const wrong = asked.wrong.filter((other) => other !== id);
   const marks = { right, wrong };
   if (!asked[verdict].includes(id)) marks[verdict].push(id);
-  nextFocus = search.hits.indexOf(hit);
+  nextFocus = [...grid.querySelectorAll(".hit")].indexOf(cards.get(hit).element);
   return navigate({ ...asked, ...marks }, { state: { shown: recall().shown } });
 }
 
@@ -165,34 +136,16 @@ const ACTIONS = {
   left: (hit) => cards.get(hit)?.screen.focus(),
 };
 
-// Rows may be short, at the divider and at the end, so up and down go by where the cards are.
-function cardBeside(card, key) {
-  const all = search.hits.map((hit) => cards.get(hit));
-  if (key === "ArrowLeft" || key === "ArrowRight") return all[all.indexOf(card) + (key === "ArrowLeft" ? -1 : 1)];
-  const { offsetTop, offsetLeft } = card.element;
-  const sign = key === "ArrowUp" ? -1 : 1;
-  const beyond = all.filter(({ element }) => sign * (element.offsetTop - offsetTop) > 0);
-  const distance = ({ element }) =>
-    grid.offsetWidth * sign * element.offsetTop + Math.abs(element.offsetLeft - offsetLeft);
-  return beyond.sort((one, other) => distance(one) - distance(other))[0];
-}
-
 grid.onkeydown = (event) => {
-  const card = [...cards.values()].find(({ element }) => element.contains(event.target));
-  if (!event.key.startsWith("Arrow") || event.altKey || event.metaKey || !cards.has(search.hits[0])) return;
+  if (!event.key.startsWith("Arrow") || !isShortcut(event)) return;
   event.preventDefault();
-  const next = cardBeside(card, event.key);
-  if (next) next.screen.focus();
+  const next = neighbourInGrid([...grid.querySelectorAll(".hit")], event.target.closest(".hit"), event.key);
+  if (next) next.querySelector(".screen").focus();
   else if (event.key === "ArrowUp") byId("query").elements.q.focus();
 };
 byId("more").onclick = () => whileBusy(byId("more"), showMore);
 byId("every-match").onclick = () => searchAgain({ all: "true" });
 byId("forget-marks").onclick = () => searchAgain({ right: [], wrong: [] });
-byId("collect-all").onclick = async () => {
-  const hits = strongHits();
-  await collect(hits);
-  toast(`Collected ${counted(hits.length, "hit")}.`);
-};
 addEventListener("collectionchange", () => {
   for (const card of cards.values()) card.showCollected();
 });
