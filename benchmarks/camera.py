@@ -23,12 +23,13 @@ def main() -> None:
     parser.add_argument("--clips", type=int, default=50)
     parser.add_argument("--height", type=int, default=720)
     parser.add_argument("--fps", type=int, default=15)
+    parser.add_argument("--gop", type=int, default=2, help="Seconds between keyframes.")
     parser.add_argument("--keep", type=Path, help="A folder for the clips, so that another run need not make them.")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "library")) as library:
         folder = (args.keep or Path(scratch, "clips")).resolve()
         truth = camera_footage.compose(
-            args.data, folder, args.split, count=args.clips, height=args.height, fps=args.fps
+            args.data, folder, args.split, count=args.clips, height=args.height, fps=args.fps, gop_seconds=args.gop
         )
         for take in camera_footage.sources(args.data, args.split)[0]:
             truth[Path(shutil.copy2(take, folder))] = "static"

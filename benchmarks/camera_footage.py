@@ -26,7 +26,9 @@ def sources(data: Path, split: str) -> tuple[list[Path], list[Path]]:
     return takes, backdrops[split == "held-out" :: 2]
 
 
-def compose(data: Path, folder: Path, split: str, *, count: int, height: int, fps: int) -> dict[Path, str]:
+def compose(
+    data: Path, folder: Path, split: str, *, count: int, height: int, fps: int, gop_seconds: int
+) -> dict[Path, str]:
     """`count` clips, each with its move. Half are takes, and half have a take's person crossing a still backdrop."""
     takes, backdrops = sources(data, split)
     size = height * 16 // 9 // 2 * 2, height
@@ -42,7 +44,13 @@ def compose(data: Path, folder: Path, split: str, *, count: int, height: int, fp
         if number // len(MOVES) % 2:
             scene = _crossing(scene, backdrops[rng.integers(len(backdrops))], rng)
         views = _views(move, len(scene), rng)
-        _write(path, (_filmed(frame, view, size, rng) for frame, view in zip(scene, views, strict=True)), size, fps)
+        _write(
+            path,
+            (_filmed(frame, view, size, rng) for frame, view in zip(scene, views, strict=True)),
+            size,
+            fps,
+            gop_seconds,
+        )
     return truth
 
 
@@ -113,10 +121,10 @@ def _filmed(scene: np.ndarray, view: np.ndarray, size: tuple[int, int], rng: np.
     return cv2.convertScaleAbs(frame, alpha=rng.normal(1, 0.003))
 
 
-def _write(path: Path, frames: Iterator[np.ndarray], size: tuple[int, int], fps: int) -> None:
+def _write(path: Path, frames: Iterator[np.ndarray], size: tuple[int, int], fps: int, gop_seconds: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
-        options = {"preset": "superfast", "crf": "24", "g": str(2 * fps), "sc_threshold": "0", "threads": "1"}
+        options = {"preset": "superfast", "crf": "24", "g": str(gop_seconds * fps), "sc_threshold": "0", "threads": "1"}
         stream = container.add_stream("libx264", fps, options)
         stream.width, stream.height = size
         for frame in frames:

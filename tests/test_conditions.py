@@ -71,6 +71,11 @@ def test_a_move_is_told_while_something_crosses_the_frame(move):
         assert signed_move(seconds[::9], between_bars).move == move
 
 
+def test_a_cut_to_a_closer_view_is_no_zoom():
+    first, *_, closer = list(filmed("coffee", "zoom", fps=2))[:4]
+    assert tracked_move(np.arange(10) / 5, [first] * 5 + [closer] * 5) == "static"
+
+
 def test_a_blank_picture_has_no_move():
     assert tracked_move([0, 1, 2], np.full((3, 90, 160, 3), 128, np.uint8)) is None
     assert signed_move(np.arange(3.0), np.full((3, 16, 16), 128, np.uint8)).move is None

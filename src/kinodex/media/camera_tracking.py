@@ -38,6 +38,7 @@ _LEAST_STRAIGHTNESS = 0.75
 _LEAST_SHAKE = 0.004
 # A sweep of this much of the frame is a move, even if the camera comes back.
 _WIDE_SWEEP = 0.25
+_JUMP_FACTOR = 3.0
 
 
 class _Step(NamedTuple):
@@ -59,7 +60,14 @@ def tracked_move(seconds: Sequence[float], frames: Sequence[Pixels]) -> Camera |
             steps.append(_Step(*motion, seconds=after - before))
     if len(steps) < max((len(frames) - 1) / 2, 2):
         return None
-    return _move_of(np.array(steps))
+    return _move_of(_without_jump(np.array(steps)))
+
+
+def _without_jump(steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A cut to another view of the same scene looks like one sudden move."""
+    sizes = np.linalg.norm(steps[:, :3], axis=1)
+    second, largest = np.argsort(sizes)[-2:]
+    return np.delete(steps, largest, axis=0) if sizes[largest] > _JUMP_FACTOR * sizes[second] else steps
 
 
 def _move_of(steps: NDArray[np.float64]) -> Camera:
