@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -110,6 +111,7 @@ def test_prune_asks_first_and_forgets_an_unplugged_drive_only_when_told(library,
     assert [Path(hit.path).name for hit in library.search("anything")] == ["kept.mp4"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")
 def test_awkward_names_and_link_loops(library, tmp_path):
     folder = tmp_path / "v"
     deep = Path(*["d" * 200] * 8) / "deep.mp4"

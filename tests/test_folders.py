@@ -206,6 +206,8 @@ def test_patterns_mean_what_they_mean_to_git(tmp_path):
     ],
 )
 def test_the_date_in_a_name(name, meant):
+    if meant and meant < "1971" and os.name == "nt":
+        pytest.skip("Windows has no local time that early to compare with")
     expected = meant and pytest.approx(datetime.fromisoformat(meant).timestamp(), abs=3600 * (meant < "1971"))
     assert date_in_name(name) == expected
 

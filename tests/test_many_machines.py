@@ -198,7 +198,8 @@ def test_two_nodes_match_a_local_run_though_the_driver_and_a_worker_are_killed(b
     )
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        head = "--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"
+        # Only the head claims a GPU, and the other node must get work all the same.
+        head = "--head", "--num-gpus=1", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"
         stack.enter_context(running(*node, *head, f"--dashboard-agent-listen-port={agents[0]}", env=env))
         wait_for(lambda: not socket.create_connection(("127.0.0.1", port)).close())
         second = stack.enter_context(

@@ -5,7 +5,9 @@ import os
 import shutil
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import footage
 import huggingface_hub
@@ -16,8 +18,11 @@ import pytest
 from kinodex import KinodexError, extras
 from kinodex.media.pictures import model_input
 from kinodex.models import cache, checkup, downloads, eviction
+from kinodex.models.dual_encoder.graphs import picture_graph
+from kinodex.models.dual_encoder.layout import read_layout, read_weights
 from kinodex.models.manifest import MANIFEST_FILE, DamagedFileError, Manifest
 from kinodex.models.model import Model
+from kinodex.models.openvino import cpu, precision
 
 FILES = [
     *("card.json", MANIFEST_FILE, "tokens.npy", "tokenizer.json", "sentences.npy", "things.npy", "sharpening.npz"),
@@ -142,6 +147,29 @@ def test_a_new_export_removes_those_that_are_outdated(pristine, folder, exports,
     assert set(folder.parent.glob("*/")) == {new, folder.with_name("my notes"), *kept}
 
 
+def test_a_precision_that_lacks_a_kernel_gives_way_to_float32(tmp_path, pristine, folder, monkeypatch):
+    core = cpu._core()
+
+    def compile_model(graph, device, settings):
+        if settings["INFERENCE_PRECISION_HINT"] != "f32":
+            raise RuntimeError("could not create a primitive descriptor for the matmul primitive")
+        return core.compile_model(graph, device, settings)
+
+    lacking = SimpleNamespace(
+        compile_model=compile_model, get_property=core.get_property, import_model=core.import_model
+    )
+    monkeypatch.setattr(cpu, "_core", lambda: lacking)
+    monkeypatch.setattr(cpu, "fastest_floats", lambda: "f16")
+    layout = read_layout(Path(pristine[0]))
+    build = partial(picture_graph, layout, read_weights(Path(pristine[0])))
+    calibration, check = precision.picture_inputs(layout.framing)
+    chosen, expected = precision.export_fastest(
+        build, tmp_path / "pictures.xml", calibration=calibration[:2], check=check[:1], least_agreement=0.99
+    )
+    assert chosen.floats == "f32"
+    assert (cache.PreparedModel(pristine[0]).graph("pictures.xml", "f16").vectors(check[:1]) * expected).sum() > 0.95
+
+
 def test_doctor_reports_damage_and_repairs_it(pristine, folder, library, cli):
     damage(folder / "pictures.bin", "flipped")
     other = shutil.copytree(folder, folder.with_name("another"))
@@ -207,3 +235,20 @@ def test_a_damaged_download_is_fetched_again(tmp_path, monkeypatch, how):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: Path("/").write_text("offline"))
     with pytest.raises(KinodexError, match="cannot be downloaded again"):
         downloads.mend(snapshot)
+
+
+def test_a_download_without_links_is_checked_against_the_listing(tmp_path, monkeypatch):
+    """As on Windows. Of a large file, the listing has the hash of its pointer. These hashes are `git hash-object`'s."""
+    listed = {
+        "config.json": "9e26dfeeb6e641a33dae4961196235bdb965b21b",
+        "model.safetensors": "c6a67be4f3ef29ed4a07b4f2446625126a25cfda",
+    }
+    entries = [SimpleNamespace(path=path, blob_id=blob_id) for path, blob_id in listed.items()]
+    snapshot = tmp_path / "models--some--model/snapshots" / ("0" * 40)
+    footage.save(snapshot / "config.json", b"{}")
+    weights = footage.save(snapshot / "model.safetensors", b"weights")
+    monkeypatch.setattr(huggingface_hub, "get_cached_repo_tree", lambda *_, **__: entries, raising=False)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: weights.write_bytes(b"weights"))
+    assert downloads.mend(snapshot) == []
+    weights.write_bytes(b"weigh")
+    assert downloads.mend(snapshot) == [weights]

@@ -13,7 +13,7 @@ import pytest
 from footage import video
 
 from kinodex import Library
-from kinodex.store import Store, schema
+from kinodex.store import Store, connections, schema
 from kinodex.store.database import DATABASE_FILE, UnwritableError
 
 FORMATS = Path(__file__).with_name("formats")
@@ -63,6 +63,21 @@ def with_a_log(library, copy):
     with closing(sqlite3.connect(library / DATABASE_FILE, isolation_level=None)) as connection:
         connection.execute("INSERT INTO settings VALUES ('logged', 1)")
         return shutil.copytree(library, copy, ignore=shutil.ignore_patterns("*-shm"))
+
+
+@pytest.mark.parametrize("version", [1, 3, "current"])
+def test_a_log_is_read_where_its_shared_index_cannot_be_made(tmp_path, version):
+    """It needs no mounts, so it runs on Windows too."""
+    library = shutil.copytree(FORMATS / f"library-{3 if version == 'current' else version}", tmp_path / "library")
+    if version == "current":
+        Library(library).close()
+    file = with_a_log(library, tmp_path / "cöpy #1 100%") / DATABASE_FILE
+    file.with_name(f"{DATABASE_FILE}-shm").mkdir()
+    before = file.read_bytes()
+    with closing(connections.open_library(file, read_only=True)) as opened:
+        assert opened.execute("SELECT count(*) FROM settings WHERE name = 'logged'").fetchone() == (1,)
+        assert opened.execute("SELECT count(*) FROM samples").fetchone()[0] > 0
+    assert file.read_bytes() == before
 
 
 @pytest.mark.parametrize("logged", [False, True], ids=["no log", "log"])
@@ -137,6 +152,7 @@ def test_no_script_alters_a_table_that_is_read_in_place():
     assert set(definitions) == set(schema.BULKY_TABLES)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
 @pytest.mark.parametrize("made_beforehand", [False, True])
 def test_a_library_is_its_owners_alone(tmp_path, tiny_model, made_beforehand):
     folder = tmp_path / "library"

@@ -81,7 +81,7 @@ def test_reading_makes_no_library(tmp_path):
 def add_video(store, path, vectors):
     with store.database.transaction():
         video_id = store.videos.add(1, path.encode(), VideoInfo(1, 1, None, None))
-        store.files.put(FileRecord(path, "", "", "", Stamp(1, 1, 1, ""), video_id))
+        store.files.put(FileRecord(os.path.normpath(path), "", "", "", Stamp(1, 1, 1, ""), video_id))
         samples = [Sample(0, 1, 0, 0, (0, 0, 1, 1), b"", 0)] * len(vectors)
         store.samples.append(store.videos.begin_pass(video_id, "test", 2), samples, vectors, vectors[:, 0] ** 2)
 
@@ -127,7 +127,7 @@ def test_the_compressed_index_never_hides_rows(tmp_path, monkeypatch, either_ind
     assert len(compressed.CompressedIndex.load(cache, store.samples).id) == 3000
     for _ in ("with the cache", "with a damaged cache"):
         assert [ids[0] for ids in nearest([5, 2998, 3005], Scope())] == [6, 2999, 3006]
-        assert sorted(nearest([5], Scope(("/small",)))[0]) == [2998, 2999, 3000]
+        assert sorted(nearest([5], Scope((os.path.normpath("/small"),)))[0]) == [2998, 2999, 3000]
         cache.write_bytes(cache.read_bytes()[:-99] + bytes(99))
         assert compressed.CompressedIndex.load(cache, store.samples) is None
     store.database.close()

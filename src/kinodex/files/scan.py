@@ -103,7 +103,8 @@ class Scan:
             seen.add(identity)
             seen.add(path)
             volume = self._volumes.of(path, status)
-            record = FileRecord(path=path, volume=volume.id, mount=volume.mount, root=root, stamp=stamp_of(status))
+            stamp = stamp_of(path, status)
+            record = FileRecord(path=path, volume=volume.id, mount=volume.mount, root=root, stamp=stamp)
             if not stat.S_ISDIR(status.st_mode):
                 if judged := self._judged(record, status, is_named=path in named):
                     yield judged

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from kinodex.errors import KinodexError
 from kinodex.files import storage
+from kinodex.files.change_times import change_time_ns
 from kinodex.files.records import FileRecord, Stamp
 from kinodex.files.volume_ids import numbered_id_fits, volume_id
 
@@ -19,10 +20,9 @@ class Volume(NamedTuple):
     mount: str
 
 
-def stamp_of(status: os.stat_result) -> Stamp:
-    return Stamp(
-        size=status.st_size, mtime_ns=status.st_mtime_ns, ctime_ns=status.st_ctime_ns, inode=str(status.st_ino)
-    )
+def stamp_of(path: str, status: os.stat_result) -> Stamp:
+    changed_ns = change_time_ns(path, status)
+    return Stamp(size=status.st_size, mtime_ns=status.st_mtime_ns, ctime_ns=changed_ns, inode=str(status.st_ino))
 
 
 def is_current(record: FileRecord) -> bool:
@@ -71,7 +71,7 @@ class Volumes:
         except OSError:
             # A record of trouble stands; an indexed file that cannot be reached must not pass for deleted.
             return "present" if record.video_id is None else "unplugged"
-        if stamp_of(status).same_content_as(record.stamp):
+        if (status.st_size, status.st_mtime_ns) == record.stamp[:2]:
             return "present"
         volume = self.of(record.path, status)
         same_drive = volume.id == record.volume or (volume.mount == record.mount and self.is_mounted(record))

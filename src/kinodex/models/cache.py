@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,13 +100,18 @@ class PreparedModel:
         return self.folder
 
     def graph(self, file: str, floats: str, *, for_one_input: bool = False) -> CpuGraph:
-        return CpuGraph(
+        load = partial(
+            CpuGraph,
             self.folder / file,
-            floats,
             for_one_input=for_one_input,
             keep_compiled=True,
             check_files=lambda: self.checked_folder(f"{Path(file).stem}."),
         )
+        if floats != "f32":
+            # This processor, or this release of OpenVINO, may lack a kernel in that precision.
+            with suppress(RuntimeError):
+                return load(floats)
+        return load("f32")
 
     def mend(self) -> None:
         """Check every byte, and prepare the model again if any is wrong."""

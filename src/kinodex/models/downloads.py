@@ -1,6 +1,7 @@
 """Checking a downloaded checkpoint against the hashes that the hub gave for it."""
 
 import hashlib
+import io
 import logging
 import re
 from contextlib import suppress
@@ -9,7 +10,6 @@ from pathlib import Path
 
 from kinodex.errors import KinodexError
 
-_SHA256_DIGITS = 64
 _log = logging.getLogger(__name__)
 
 
@@ -55,7 +55,7 @@ def _hashes(name: str, checkpoint: Path) -> dict[Path, str]:
     # Earlier releases of the hub's client keep no listing.
     with suppress(Exception):
         tree = huggingface_hub.get_cached_repo_tree(name, revision=checkpoint.name, cache_dir=checkpoint.parents[2])
-        listed = {entry.path: entry.lfs.sha256 if entry.lfs else entry.blob_id for entry in tree}
+        listed = {entry.path: entry.blob_id for entry in tree}
     hashes = {}
     for file in checkpoint.iterdir():
         expected = file.readlink().name if file.is_symlink() else listed.get(file.name, "")
@@ -67,14 +67,23 @@ def _hashes(name: str, checkpoint: Path) -> dict[Path, str]:
 def _has_hash(file: Path, expected: str) -> bool:
     try:
         status = file.stat()
-        return _hash(file, len(expected), status.st_size, (status.st_mtime_ns, status.st_ctime_ns)) == expected
+        return _matches(file, expected, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))
     except OSError:
         return False
 
 
 @cache
-def _hash(file: Path, digits: int, size: int, _changed: object) -> str:
-    """SHA-256 for large files, and Git's hash of a blob for the others."""
-    digest = hashlib.sha256() if digits == _SHA256_DIGITS else hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+def _matches(file: Path, expected: str, size: int, _changed: object) -> bool:
+    """`expected` is a SHA-256, or Git's hash of a blob. For a large file, that blob is only a pointer to it."""
     with file.open("rb") as opened:
-        return hashlib.file_digest(opened, lambda: digest).hexdigest()
+        sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n".encode()
+        if expected in (sha256, _git_hash(io.BytesIO(pointer), len(pointer))):
+            return True
+        opened.seek(0)
+        return expected == _git_hash(opened, size)
+
+
+def _git_hash(contents: io.BufferedIOBase, size: int) -> str:
+    digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    return hashlib.file_digest(contents, lambda: digest).hexdigest()

@@ -104,4 +104,4 @@ class Prover:
 
 def _stamp(path: str) -> str:
     """Unlike the time of its last change, a file's ctime cannot be set back."""
-    return repr(storage.stamp(path) if storage.is_url(path) else stamp_of(storage.status_of(path)))
+    return repr(storage.stamp(path) if storage.is_url(path) else stamp_of(path, storage.status_of(path)))

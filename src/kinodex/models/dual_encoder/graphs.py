@@ -129,7 +129,10 @@ class _PoolingHead:
         head = self._head
         heads = len(self._to_logit)
         mixed = ops.matmul(self.attention(standard, sizes), standard, False, False)
-        mixed = mixed * floats(self._norm["weight"]) + floats(self._norm["bias"])
-        values = reshaped(product(reshaped(mixed, heads, 1, -1), floats(self._to_value)), 1, -1)
-        pooled = (head / "attention.out_proj").linear(values + floats(self._value_bias.ravel()))
+        # The norm and the biases are folded into the weights: Arm has no half-precision kernel for a batched product
+        # with a bias.
+        values = reshaped(product(reshaped(mixed, heads, 1, -1), floats(self._to_value * self._norm["weight"])), 1, -1)
+        value_bias = (self._value_bias + self._to_value @ self._norm["bias"]).ravel()
+        out = head / "attention.out_proj"
+        pooled = product(values, floats(out["weight"])) + floats(out["bias"] + out["weight"] @ value_bias)
         return pooled + (head / "mlp").mlp((head / "layernorm").norm(pooled))

@@ -40,8 +40,14 @@ def export_fastest(
             # The graph has no layer of a kind that is quantised.
             continue
         save(quantize.quantized(build(), seen, bits) if bits else build(), file)
-        # Compiled as its users will want it, so that they need not wait.
-        agreement = agreement_of(cpu.CpuGraph(file, floats, keep_compiled=True))
+        try:
+            # Compiled as its users will want it, so that they need not wait.
+            agreement = agreement_of(cpu.CpuGraph(file, floats, keep_compiled=True))
+        except RuntimeError:
+            # A processor may offer a precision, and lack a kernel in it for some layer.
+            if floats == "f32" and not bits:
+                raise
+            agreement = 0.0
         if agreement >= least_agreement:
             chosen = Precision(
                 weights="int8" if bits else floats, floats=floats, merged_tokens=build is merged, agreement=agreement
