@@ -1,6 +1,7 @@
 """Finding a line by what it means, by what it sounds like, and by its numbers; and hearing every sound track."""
 
 import os
+import subprocess
 import sys
 from itertools import pairwise
 
@@ -158,7 +159,16 @@ def test_a_logo_floods_nothing_and_a_passing_line_has_its_span(library, tmp_path
     assert (len(read("ocean tv")), len(read('"ocean tv"'))) == (1, 4)
 
 
-def test_every_voice_is_heard_once_and_without_torch(library, tmp_path, monkeypatch):
+def test_whisper_is_prepared_without_torch(tmp_path):
+    script = (
+        "import sys; sys.modules['torch'] = None; from kinodex.models.export_process import export; "
+        "export('speech', *sys.argv[1:]); import ctranslate2; ctranslate2.models.Whisper(sys.argv[2] + '/model')"
+    )
+    checkpoint = checkpoints.fetch("openai/whisper-tiny", "speech")
+    assert subprocess.run([sys.executable, "-c", script, checkpoint, tmp_path]).returncode == 0
+
+
+def test_every_voice_is_heard_once(library, tmp_path):
     def track(text, delay):
         said = voices.spoken(text)
         times = np.arange(5 * soundtracks.RATE) / soundtracks.RATE - delay
@@ -167,7 +177,6 @@ def test_every_voice_is_heard_once_and_without_torch(library, tmp_path, monkeypa
     question = track("Where did you spend the winter?", 0)
     tracks = [0 * question, question, question / 4, track("We stayed in the mountains.", 2.5)]
     video = soundtracks.with_sound(tmp_path / "talk.mov", footage.frames([("china", 5)]), 10, tracks)
-    monkeypatch.setitem(sys.modules, "torch", None)
     report = library.index(video, speech="openai/whisper-tiny")
     said = [passage for passage in library.describe(video, quick=True) if passage.kind == "speech"]
     assert [("winter" in each.text, "mountains" in each.text) for each in said] == [(True, False), (False, True)]
