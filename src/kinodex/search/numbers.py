@@ -50,7 +50,7 @@ def _ending(last_word: str, value: int) -> str:
 
 
 def _year(words: Sequence[str], first: int) -> tuple[int, int] | None:
-    century = _VALUES.get(words[first])
+    century = _VALUES.get(words[first], 0)
     if century not in _CENTURIES:
         return None
     has_oh = list(words[first + 1 : first + 2]) in (["oh"], ["o"])
