@@ -83,3 +83,10 @@ class TestLibrary:
         row = page.locator("#problems li", has_text="link.mp4")
         expect(row.locator(".folder")).to_have_text("Card B / DCIM")
         expect(row.locator(".tag")).to_have_text("failed")
+
+    def test_a_folder_is_told_to_stop_a_stage(self, page, site, places):
+        site.open(page, "view=library")
+        chips = page.locator("#roots li", has_text="Interviews").locator(".chip")
+        chips.filter(has_text="text on screen").click()
+        expect(chips).to_have_text(["faces"])
+        assert site.api("GET", "library")["stages"][str(places.top / "Interviews")] == ["faces"]

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from page_tests.steps import button
+from page_tests.steps import button, go_to
 
 # WCAG's ratio, for each text that lies on a plain colour.
 _FAINT_TEXTS = """() => {
@@ -46,20 +46,18 @@ class TestLooks:
     def narrow(self, page):
         page.set_viewport_size({"width": 320, "height": 640})
 
-    @pytest.mark.parametrize(
-        ("query", "ready"),
-        [
-            ("view=duplicates", ".files .tag.drop"),
-            ("view=library", ".tag.failed"),
-            ("view=trace", "#drop-zone.roomy"),
-            ("view=people", "#people-status:not(:empty)"),
-            ("", ".idle"),
-        ],
-    )
-    def test_each_view_is_legible_at_320_pixels(self, page, site, query, ready):
-        site.open(page, query)
-        expect(page.locator(ready).first).to_be_visible()
-        check(page)
+    def test_each_view_is_legible_at_320_pixels(self, page, site):
+        site.open(page)
+        for view, ready in (
+            ("Duplicates", ".files .tag.drop"),
+            ("Library", ".tag.failed"),
+            ("Trace", "#drop-zone.roomy"),
+            ("People", "#people-status:not(:empty)"),
+            ("Search", ".idle"),
+        ):
+            go_to(page, view)
+            expect(page.locator(ready).first).to_be_visible()
+            check(page)
 
     def test_so_are_hits_filters_and_dialogs(self, page, site):
         site.open(page, "q=a+cat&min_duration=2s")

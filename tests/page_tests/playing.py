@@ -82,19 +82,19 @@ class TestPlayer:
         expect(note).to_be_hidden()
         expect(page.locator(PLAYER)).not_to_have_attribute("src", re.compile("preview"))
 
-    @pytest.mark.parametrize(
-        ("name", "badge", "reason"),
-        [
+    def test_a_file_that_cannot_be_played_gives_its_reason(self, page, site):
+        site.open(page)
+        for name, badge, reason in (
             ("touched", "Changed", "date has changed"),
             ("replaced", "Replaced", "edited or replaced"),
             ("deleted", "Deleted or moved", "deleted, moved or renamed"),
-        ],
-    )
-    def test_a_file_that_cannot_be_played_gives_its_reason(self, page, site, name, badge, reason):
-        play(page, site, f"q=%22{name}%22")
-        expect(page.locator(".notice")).to_contain_text(reason)
-        expect(button(page.locator(".notice"), "Scan its folder again")).to_be_visible()
-        expect(first_hit(page).locator(".note")).to_have_text(badge)
+        ):
+            hit = search(page, f'"{name}"')
+            expect(hit.locator(".note")).to_have_text(badge)
+            hit.locator(".screen").click()
+            expect(page.locator(".notice")).to_contain_text(reason)
+            expect(button(page.locator(".notice"), "Scan its folder again")).to_be_visible()
+            page.keyboard.press("Escape")
 
     def test_an_offline_file_names_its_drive_until_that_is_back(self, page, site, places):
         play(page, site, "q=galaxies+in+deep+space")
