@@ -111,7 +111,7 @@ def gather_faces(store: Store, person_id: int, *, from_named: bool) -> None:
     in_their_group = (group_likeness >= SAME_PERSON)[rows] & ~is_named
     likeness = (faces.vector @ confirmed.T).max(axis=1)
     alone = (likeness >= SAME_PERSON) & is_free & ~in_their_group & (from_named | ~is_named)
-    for at in np.flatnonzero(alone):
+    for at in np.flatnonzero(alone).tolist():
         alone[at] = likeness[at] > _likeness_to_own_group(faces, at)
     store.faces.move(faces.id[is_free & (in_their_group | alone)].tolist(), person_id)
 

@@ -104,7 +104,7 @@ class People:
         confirmed = vectors[[bool(row[4]) for row in rows]]
         likeness = (vectors @ confirmed.T).max(axis=1) if len(confirmed) else vectors @ vectors.mean(axis=0)
         return [
-            Appearance(*row[:4], likeness=cosine)
+            Appearance._make([*row[:4], cosine])
             for row, cosine in zip(rows, likeness.clip(0, 1).tolist(), strict=True)
             if row[6]
         ]
