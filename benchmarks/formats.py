@@ -32,7 +32,7 @@ KINDS = {
     "vp9": (False, 16, 8, "webm", "-c:v libvpx-vp9 -b:v 2500k -g 160 -deadline realtime -cpu-used 7"),
     "av1": (False, 16, 8, "mp4", "-c:v libsvtav1 -preset 12 -b:v 2M -g 160"),
     "prores": (False, 10, 12, "mov", "-c:v prores -profile:v 2"),
-    "xavc_i": (False, 10, 12, "mxf", "-c:v libx264 -preset superfast -pix_fmt yuv422p10le -g 1 -b:v 100M"),
+    "xavc_i": (False, 10, 12, "mp4", "-c:v libx264 -preset superfast -pix_fmt yuv422p10le -g 1 -b:v 100M"),
     "mpeg2": (False, 30, 4, "ts", "-c:v mpeg2video -b:v 15M -g 15 -bf 2 -flags +ildct+ilme -top 1"),
     "screen": (False, 25, 12, "mp4", f"-vf {SCREEN} -c:v libx264 -preset veryfast"),
     "fixed_camera": (True, 25, 12, "mp4", f"-vf {NOISY_1080P} {X264} -sc_threshold 0"),

@@ -1,46 +1,20 @@
-"""Long GOPs of large frames, which cost too much to decode whole: where their cuts are, and how far to decode."""
+"""Long GOPs of large frames, which cost too much to decode whole: how far each must be decoded."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-from av.video.frame import VideoFrame
-
-from kinodex.arrays import Pixels
-from kinodex.media.decoding.lone_packets import LonePacketDecoder, missing_share
-from kinodex.media.decoding.packets import Gop
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
+from kinodex.media.sampling.hidden_cuts import Cut
 from kinodex.media.sampling.steps import Step
 from kinodex.media.signatures import same_scene
 from kinodex.media.types import LONG_SHOT_SECONDS, Effort
 
-# A try costs about two frames. The most prominent eight anchors in ten seconds hold over nine cuts in ten.
-_TRIES_PER_SECOND = 0.8
-_LEAST_PROMINENCE = 0.05
-# Where the encoder puts keyframes on cuts, only those that it passed over are left to find.
-_LEAST_PROMINENCE_BETWEEN_CUTS = 0.5
-# With more missing than this, a picture is smeared. Brisk movement leaves as much, so the packet must stand out too.
-_MOST_MISSING_IN_A_PICTURE = 0.12
-_MOST_MISSING_AT_A_CUT = 0.45
-_PROMINENCE_OF_A_SMEARED_CUT = 0.6
-_ALL_MISSING = 0.999
 _DIM_LEVEL = 80
 # What may stay undecoded of a take, in its usual times between samples; and where cuts are unknown, in shots.
 _UNSEEN_SAMPLES = 1.2
 _UNSEEN_SHOTS = 2.0
-
-
-@dataclass(frozen=True)
-class Cut:
-    seconds: float
-    frame: DecodedFrame | None
-    """Approximate, or None if it is too damaged to use."""
-
-    def leads_to(self, later: DecodedFrame) -> bool:
-        return self.frame is None or same_scene(self.frame.signature, later.signature)
 
 
 @dataclass(frozen=True)
@@ -73,41 +47,6 @@ class _Part:
     end_seconds: float
     opens_with_picture: bool
     closes_with_picture: bool
-
-
-def find_cuts(
-    gop: Gop,
-    opening: Pixels,
-    decoder: LonePacketDecoder,
-    signature: Callable[[VideoFrame], Pixels],
-    convert: Callable[[float, VideoFrame], DecodedFrame],
-    *,
-    keyframes_on_cuts: bool,
-) -> list[Cut]:
-    """The first anchor after a cut is coded almost wholly from itself, so it decodes alone into nearly its picture."""
-    prominences = gaps.prominences(gop)
-    least = _LEAST_PROMINENCE_BETWEEN_CUTS if keyframes_on_cuts else _LEAST_PROMINENCE
-    best = np.argsort(-prominences)[: math.ceil(_TRIES_PER_SECOND * gop.length_seconds)]
-    cuts = []
-    shown = opening
-    for place in sorted(best[prominences[best] > least].tolist()):
-        before, anchor = gop.anchors[place : place + 2]
-        stands_out = prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT
-        frame = decoder.frame(gop.packets[anchor])
-        if frame is None or missing_share(signature(frame)) > _ALL_MISSING:
-            frame = decoder.frame(gop.packets[anchor], after=gop.packets[before])
-        if frame is None:
-            continue
-        tried = signature(frame)
-        missing = missing_share(tried)
-        if same_scene(shown, tried):
-            continue
-        if missing <= _MOST_MISSING_IN_A_PICTURE:
-            cuts.append(Cut(gaps.cut_before(gop, anchor), convert(gop.seconds[anchor], frame)))
-            shown = tried
-        elif stands_out and missing <= _MOST_MISSING_AT_A_CUT:
-            cuts.append(Cut(gaps.cut_before(gop, anchor), None))
-    return cuts
 
 
 def seconds_needed(surveys: Sequence[Survey], ends_on_cut: Sequence[bool], effort: Effort) -> list[float]:

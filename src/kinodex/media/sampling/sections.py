@@ -13,7 +13,8 @@ from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.source import Source
 from kinodex.media.sampling import gaps, long_gops
 from kinodex.media.sampling.chunks import DecodedFrame, make_chunk
-from kinodex.media.sampling.long_gops import Cut, Survey
+from kinodex.media.sampling.hidden_cuts import Cut, CutFinder
+from kinodex.media.sampling.long_gops import Survey
 from kinodex.media.sampling.steps import Step
 from kinodex.media.types import Chunk, Job, VideoInfo
 
@@ -36,7 +37,9 @@ class SectionSampler:
         self._cheap = cheap
         self._skips_packets = bool(job.effort.blind_seconds) and not cheap and not untimed
         self._decoder = Decoder(source, threads=job.threads, untimed=untimed, skip_unreferenced=not cheap)
-        self._lone_decoder = LonePacketDecoder(source) if self._skips_packets and decodes_alone(source) else None
+        self._cut_finder: CutFinder | None = None
+        if self._skips_packets and decodes_alone(source):
+            self._cut_finder = CutFinder(LonePacketDecoder(source), self._signature, self._approximate)
         self._display: Display | None = None
         self._frames: list[DecodedFrame] = []
         self._surveys: list[Survey] = []
@@ -126,16 +129,9 @@ class SectionSampler:
             self._settle_surveys(step)
 
     def _cuts(self, gop: Gop, opening: DecodedFrame) -> list[Cut] | None:
-        if self._lone_decoder is None:
+        if self._cut_finder is None:
             return None
-        return long_gops.find_cuts(
-            gop,
-            opening.signature,
-            self._lone_decoder,
-            self._signature,
-            self._approximate,
-            keyframes_on_cuts=self._keyframes_on_cuts,
-        )
+        return self._cut_finder.cuts(gop, opening.signature, keyframes_on_cuts=self._keyframes_on_cuts)
 
     def _settle_surveys(self, latest: Step) -> None:
         surveys = self._surveys

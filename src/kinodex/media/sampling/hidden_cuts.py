@@ -1,0 +1,76 @@
+"""Cuts between keyframes. The anchor after one is coded almost wholly from itself, so it decodes alone."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from av.video.frame import VideoFrame
+
+from kinodex.arrays import Pixels
+from kinodex.media.decoding.lone_packets import LonePacketDecoder, missing_share
+from kinodex.media.decoding.packets import Gop
+from kinodex.media.sampling import gaps
+from kinodex.media.sampling.chunks import DecodedFrame
+from kinodex.media.signatures import same_scene
+
+# A try costs about two frames. The most prominent eight anchors in ten seconds hold over nine cuts in ten.
+_TRIES_PER_SECOND = 0.8
+_LEAST_PROMINENCE = 0.05
+# Where the encoder puts keyframes on cuts, only those that it passed over are left to find.
+_LEAST_PROMINENCE_BETWEEN_CUTS = 0.5
+# With more missing than this, a picture is smeared. Brisk movement leaves as much, so the packet must stand out too.
+_MOST_MISSING_IN_A_PICTURE = 0.12
+_MOST_MISSING_AT_A_CUT = 0.45
+_PROMINENCE_OF_A_SMEARED_CUT = 0.6
+_ALL_MISSING = 0.999
+
+
+@dataclass(frozen=True)
+class Cut:
+    seconds: float
+    frame: DecodedFrame | None
+    """Approximate, or None if it is too damaged to use."""
+
+    def leads_to(self, later: DecodedFrame) -> bool:
+        return self.frame is None or same_scene(self.frame.signature, later.signature)
+
+
+class CutFinder:
+    def __init__(
+        self,
+        decoder: LonePacketDecoder,
+        signature: Callable[[VideoFrame], Pixels],
+        convert: Callable[[float, VideoFrame], DecodedFrame],
+    ) -> None:
+        self._decoder = decoder
+        self._signature = signature
+        self._convert = convert
+
+    def cuts(self, gop: Gop, opening: Pixels, *, keyframes_on_cuts: bool) -> list[Cut]:
+        prominences = gaps.prominences(gop)
+        least = _LEAST_PROMINENCE_BETWEEN_CUTS if keyframes_on_cuts else _LEAST_PROMINENCE
+        best = np.argsort(-prominences)[: math.ceil(_TRIES_PER_SECOND * gop.length_seconds)]
+        cuts = []
+        shown = opening
+        for place in sorted(best[prominences[best] > least].tolist()):
+            before, anchor = gop.anchors[place : place + 2]
+            frame = self._decoded_alone(gop, anchor, before)
+            if frame is None:
+                continue
+            signature = self._signature(frame)
+            if same_scene(shown, signature):
+                continue
+            missing = missing_share(signature)
+            if missing <= _MOST_MISSING_IN_A_PICTURE:
+                cuts.append(Cut(gaps.cut_before(gop, anchor), self._convert(gop.seconds[anchor], frame)))
+                shown = signature
+            elif missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT:
+                cuts.append(Cut(gaps.cut_before(gop, anchor), None))
+        return cuts
+
+    def _decoded_alone(self, gop: Gop, anchor: int, before: int) -> VideoFrame | None:
+        frame = self._decoder.frame(gop.packets[anchor])
+        if frame is None or missing_share(self._signature(frame)) > _ALL_MISSING:
+            return self._decoder.frame(gop.packets[anchor], after=gop.packets[before])
+        return frame
