@@ -27,7 +27,7 @@ Answers = list[tuple[str, Answer]]
 """Each with the path of its job."""
 
 SETTLE_SECONDS = 2.0
-# On one file. Its reader feeds no more, and each holds a section in memory.
+# On one file. Its reader feeds no more, and each holds a portion in memory.
 _MOST_THREADS = 16
 _JOBS_AHEAD = 32
 # Enough pictures to keep every core or a GPU busy, and few enough that an interruption loses little.

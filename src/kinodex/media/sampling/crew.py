@@ -1,4 +1,4 @@
-"""Sampling the sections of one video on several threads, while the file is still read once, front to back."""
+"""Sampling the portions of one video on several threads, while the file is still read once, front to back."""
 
 import queue
 import threading
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import chain
 
-from kinodex.media.sampling.sections import SectionSampler
+from kinodex.media.sampling.portions import PortionSampler
 from kinodex.media.sampling.steps import Step
 from kinodex.media.types import Chunk
 
-# A larger section is not held in memory, but decoded as it is read.
-_MOST_SECTION_BYTES = 64 * 2**20
+# A larger portion is not held in memory, but decoded as it is read.
+_MOST_PORTION_BYTES = 64 * 2**20
 _BEAT_SECONDS = 0.25
 
 
@@ -22,31 +22,31 @@ class Crew:
     def __init__(
         self,
         threads: int,
-        new_sampler: Callable[[Callable[[], None]], SectionSampler],
-        reading_sampler: SectionSampler,
+        new_sampler: Callable[[Callable[[], None]], PortionSampler],
+        reading_sampler: PortionSampler,
         heartbeat: Callable[[], None],
     ) -> None:
-        """`new_sampler` is given a heartbeat. `reading_sampler` is for the sections that this thread decodes."""
+        """`new_sampler` is given a heartbeat. `reading_sampler` is for the portions that this thread decodes."""
         self._threads = threads
         self._new_sampler = new_sampler
         self._reading_sampler = reading_sampler
         self._heartbeat = heartbeat
         self._progress = threading.Event()
-        self._idle: queue.SimpleQueue[SectionSampler] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[PortionSampler] = queue.SimpleQueue()
         self._in_hand: deque[Future[list[Chunk]]] = deque()
         self.samplers = [reading_sampler]
 
-    def chunks(self, sections: Iterable[Iterator[Step]]) -> Iterator[Chunk]:
+    def chunks(self, portions: Iterable[Iterator[Step]]) -> Iterator[Chunk]:
         """In order."""
         with ThreadPoolExecutor(self._threads) as executor:
-            for section in sections:
-                held, is_whole = _hold(section) if self._threads > 1 else ([], False)
+            for portion in portions:
+                held, is_whole = _hold(portion) if self._threads > 1 else ([], False)
                 if is_whole and (self._in_hand or held[-1].following):
                     self._in_hand.append(executor.submit(self._sample, held))
                     yield from self._finished(most_in_hand=self._threads)
                 else:
                     yield from self._finished(most_in_hand=0)
-                    yield from self._reading_sampler.chunks(chain(held, section))
+                    yield from self._reading_sampler.chunks(chain(held, portion))
             yield from self._finished(most_in_hand=0)
 
     def _sample(self, steps: list[Step]) -> list[Chunk]:
@@ -69,13 +69,13 @@ class Crew:
             yield from self._in_hand.popleft().result()
 
 
-def _hold(section: Iterator[Step]) -> tuple[list[Step], bool]:
+def _hold(portion: Iterator[Step]) -> tuple[list[Step], bool]:
     """As many steps as may be held, and whether that is all of them."""
     held = []
     size = 0
-    for step in section:
+    for step in portion:
         held.append(step)
         size += step.gop.held_bytes
-        if size > _MOST_SECTION_BYTES or (step.closes_chunk and step.continues):
+        if size > _MOST_PORTION_BYTES or (step.closes_chunk and step.continues):
             return held, False
     return held, True

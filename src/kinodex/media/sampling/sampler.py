@@ -11,7 +11,7 @@ from kinodex.errors import UnreadableError
 from kinodex.media.decoding.packets import PacketReader
 from kinodex.media.decoding.source import Source, open_video
 from kinodex.media.sampling.crew import Crew
-from kinodex.media.sampling.sections import SectionSampler
+from kinodex.media.sampling.portions import PortionSampler
 from kinodex.media.sampling.steps import Step, steps_of
 from kinodex.media.types import Chunk, Effort, Ending, Job
 
@@ -50,12 +50,12 @@ class _Sampling:
         pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
         self._job = replace(job, effort=_priced(job.effort, pixel_rate))
         self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
-        own = SectionSampler(source, self._job, heartbeat, cheap=self._cheap, untimed=self._reader.untimed)
+        own = PortionSampler(source, self._job, heartbeat, cheap=self._cheap, untimed=self._reader.untimed)
         self._crew = Crew(job.threads, self._new_sampler, own, heartbeat)
 
     def chunks(self) -> Iterator[Chunk]:
-        sections = (steps for _, steps in groupby(self._steps(), lambda step: step.section))
-        yield from _joined(self._crew.chunks(sections), self._job.seconds_done)
+        portions = (steps for _, steps in groupby(self._steps(), lambda step: step.portion))
+        yield from _joined(self._crew.chunks(portions), self._job.seconds_done)
         if not (self._job.chunks_done or any(sampler.has_decoded for sampler in self._crew.samplers)):
             raise UnreadableError("damaged: no frame could be decoded")
 
@@ -74,18 +74,18 @@ class _Sampling:
                 continue
             is_blind = not self._cheap and step.gop.length_seconds <= effort.blind_seconds
             if is_blind and step.gop.stands_alone and not step.continues and self._are_keyframes_whole():
-                # So that a section of a camera's file, which is mostly such packets, is small enough to hand over.
+                # So that a portion of a camera's file, which is mostly such packets, is small enough to hand over.
                 step.gop.keep_keyframe_only()
             yield step
 
     def _are_keyframes_whole(self) -> bool:
         return any(sampler.lone_keyframes >= _TRUSTED_KEYFRAMES for sampler in self._crew.samplers)
 
-    def _new_sampler(self, heartbeat: Callable[[], None]) -> SectionSampler:
+    def _new_sampler(self, heartbeat: Callable[[], None]) -> PortionSampler:
         """The file is opened again for a decoder of its own, and no packet is read from it."""
         source = self._files.enter_context(open_video(self._job.path))
         job = replace(self._job, threads=1)
-        return SectionSampler(source, job, heartbeat, cheap=self._cheap, untimed=self._reader.untimed)
+        return PortionSampler(source, job, heartbeat, cheap=self._cheap, untimed=self._reader.untimed)
 
     def _problem(self) -> str | None:
         if self._reader.was_cut_off():

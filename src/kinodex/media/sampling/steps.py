@@ -1,4 +1,4 @@
-"""A video's GOPs, dealt into chunks and sections. Nothing is decoded here, so every run deals them alike."""
+"""A video's GOPs, dealt into chunks and portions. Nothing is decoded here, so every run deals them alike."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -22,8 +22,8 @@ class Step:
     following: Gop | None
     chunk: int
     closes_chunk: bool
-    section: int
-    """A section is a chunk that opens with a keyframe, and those that lean on it. It needs no other to be decoded."""
+    portion: int
+    """A portion is a chunk that opens with a keyframe, and those that lean on it. It needs no other to be decoded."""
     rhythm_seconds: float
     """How long the encoder lets a GOP run, as far as can be told yet."""
 
@@ -60,7 +60,7 @@ class _Rhythm:
 
 def steps_of(gops: Iterable[Gop]) -> Iterator[Step]:
     chunk = 0
-    section = 0
+    portion = 0
     opened_seconds = 0.0
     rhythm = _Rhythm()
     for gop, following in pairwise(chain(gops, [None])):
@@ -72,7 +72,7 @@ def steps_of(gops: Iterable[Gop]) -> Iterator[Step]:
             following=following,
             chunk=chunk,
             closes_chunk=following is None or gop.end_seconds - opened_seconds >= CHUNK_SECONDS,
-            section=section,
+            portion=portion,
             rhythm_seconds=max(rhythm.seconds, following.length_seconds if following else 0.0),
         )
         yield step
@@ -80,4 +80,4 @@ def steps_of(gops: Iterable[Gop]) -> Iterator[Step]:
             chunk += 1
             opened_seconds = gop.end_seconds
             if not step.continues:
-                section += 1
+                portion += 1

@@ -1,4 +1,4 @@
-"""Decoding what can show something new in one section of a video, and giving it a chunk at a time."""
+"""Decoding what can show something new in one portion of a video, and giving it a chunk at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -27,8 +27,8 @@ _PICTURE_MARGIN = 2.5
 _MOST_WAITING_BYTES = 64 * 2**20
 
 
-class SectionSampler:
-    """For one thread. What it gives for a section does not depend on the sections that it had before."""
+class PortionSampler:
+    """For one thread. What it gives for a portion does not depend on the portions that it had before."""
 
     def __init__(self, source: Source, job: Job, heartbeat: Callable[[], None], *, cheap: bool, untimed: bool) -> None:
         self._source = source
@@ -58,7 +58,7 @@ class SectionSampler:
         return self._display is not None
 
     def chunks(self, steps: Iterable[Step]) -> Iterator[Chunk]:
-        """The first begins at its keyframe, though the section before may leave it the end of a GOP."""
+        """The first begins at its keyframe, though the portion before may leave it the end of a GOP."""
         self._keyframes_on_cuts = False
         start_seconds: float | None = None
         opening: DecodedFrame | None = None
@@ -172,7 +172,7 @@ class SectionSampler:
                 self._keep(self._convert(seconds, frame, candidate=seconds >= self._next_candidate_seconds))
 
     def _keyframe(self, gop: Gop) -> DecodedFrame | None:
-        """The one that closes a section opens the next, and is not decoded again if that comes to the same thread."""
+        """The one that closes a portion opens the next, and is not decoded again if that comes to the same thread."""
         if self._last_keyframe is None or self._last_keyframe[0] != gop.start_seconds:
             frame = self._decoder.keyframe(gop)
             self._heartbeat()
