@@ -37,7 +37,7 @@ def test_a_trained_model_gives_what_it_gave(method):
     assert outputs_of(method).flatten().tolist() == pytest.approx(expected, abs=5e-3)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_library_opens_whole(version, real_model, tmp_path):
     with Library(shutil.copytree(FORMATS / f"library-{version}", tmp_path / "library")) as library:
         hit = library.search("a rocket")[0]
@@ -53,3 +53,6 @@ def test_a_library_opens_whole(version, real_model, tmp_path):
                 ("subtitles", "Hello"),
             ]
             assert "00:00:03:00 00:00:06:00" in Path(library.export([hit], tmp_path / "cut.edl")[0]).read_text()
+        if version > 3:
+            assert [(moment.start, moment.end) for moment in library.collection("Launches").moments] == [(3, 6)]
+            assert library.face_picture(library.faces("Astronaut")[0].id).startswith(b"\xff\xd8")
