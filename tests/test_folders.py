@@ -76,6 +76,7 @@ def test_equal_files_that_are_refused_cost_time_in_proportion(library, tmp_path,
     assert len(hashed) < 2 * 60
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports no blocks at all")
 def test_a_drive_that_reports_no_blocks_holds_no_placeholders(library, tmp_path, monkeypatch):
     class NoBlocks:
         st_blocks = 0
