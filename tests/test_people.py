@@ -89,6 +89,8 @@ def test_a_photograph_needs_one_face(library):
     for picture, message in (
         (pair, "several faces"),
         (footage.picture("coffee"), "no face"),
+        # The detector takes this handwriting for a face.
+        (Image.fromarray(next(footage.frames([("text", 1)], (480, 270)))), "too unclear"),
         (__file__, "not a picture"),
     ):
         with pytest.raises(KinodexError, match=message):
