@@ -107,6 +107,7 @@ def test_exclusions_are_remembered_from_any_folder(library, tmp_path):
 
 
 @pytest.mark.parametrize("typed", ["take*", "absolute", "v/take [1]*", r"./take \[1]*/"])
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no * in a name")
 def test_what_is_excluded_later_leaves_searches_and_returns_without_encoding(library, tmp_path, monkeypatch, typed):
     folder = clips(tmp_path / "v", "a.mp4", "take [1]*/b.mp4")
     monkeypatch.chdir(tmp_path)
@@ -141,6 +142,7 @@ def test_a_folder_whose_ignore_file_cannot_be_read_is_not_indexed(library, tmp_p
 
 
 @pytest.mark.parametrize("pattern", ["", "# note", "!", "trailing\\"])
+@pytest.mark.skipif(os.name == "nt", reason="on Windows a backslash parts folders")
 def test_a_pattern_that_could_match_nothing_is_refused(library, tmp_path, pattern):
     with pytest.raises(KinodexError, match="as a pattern"):
         library.index(tmp_path, exclude=pattern)
