@@ -42,6 +42,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--efforts", nargs="*", default=["balanced"])
     parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--baseline-seconds", type=float, help="time it on this much of each file, and scale up")
+    parser.add_argument("--speed-only", action="store_true")
     parser.add_argument("--captions", type=Path, help="a captions.jsonl that gives each query's other wordings")
     args = parser.parse_args()
     truth = read_lines(args.folder / "truth.jsonl")
@@ -50,10 +52,13 @@ def main() -> None:
         wordings = {row["test_caption"]: row["captions"] for row in read_lines(args.captions)}
         sets["right_moment_on_all_captions"] = [t | {"query": text} for t in truth for text in wordings[t["query"]]]
     Model(DEFAULT_MODEL)
-    baseline = None if args.no_baseline else baseline_seconds(args.folder / "videos")
+    baseline = None if args.no_baseline else baseline_seconds(args.folder / "videos", seconds=args.baseline_seconds)
     for effort in args.efforts:
         with tempfile.TemporaryDirectory() as library:
             figures = index_figures(Path(library), args.folder / "videos", effort, baseline)
+            if args.speed_only:
+                report(**figures)
+                continue
             for name, rows in sets.items():
                 hits = first_hits(Path(library), [row["query"] for row in rows])
                 figures[name] = percent(overlap(hit, row) >= 0.5 for hit, row in zip(hits, rows, strict=True))
