@@ -154,7 +154,9 @@ class Case:
 
 def indexing(name: str, **options: bool) -> dict[str, Callable[[Case], object]]:
     return {
-        "cli": lambda c: c.cli("index", c.folder / name, *(f"--{flag}" for flag in options), library=c.new()),
+        "cli": lambda c: c.cli(
+            "index", c.folder / name, *(f"--{flag.replace('_', '-')}" for flag in options), library=c.new()
+        ),
         "python": lambda c: c.index(name, **options),
         "http": lambda c: c.job(name, **options),
     }
@@ -166,6 +168,14 @@ def exporting(kind: str) -> dict[str, Callable[[Case], object]]:
         "cli": lambda c: c.cli("search", QUERY, "-k", 2 * c.size, "--export", c.new(ending)),
         "python": lambda c: c.library.export(c.hits(), c.new(ending)),
         "http": lambda c: c.export(kind),
+    }
+
+
+def searching(*words: str, **options: object) -> dict[str, Callable[[Case], object]]:
+    return {
+        "cli": lambda c: c.cli("search", QUERY, *words),
+        "python": lambda c: c.library.search(QUERY, **options),
+        "http": lambda c: c.api.get("/search", params={"text": QUERY, **options}),
     }
 
 
@@ -181,16 +191,13 @@ FEATURES: dict[str, dict[str, Callable[[Case], object]]] = {
     "index one long file": indexing("long.mp4"),
     "index --speech": indexing("talk.mp4", speech=True),
     "index --narrate": indexing("query.mp4", narrate=True),
-    "search": {
-        "cli": lambda c: c.cli("search", QUERY),
-        "python": lambda c: c.library.search(f"{QUERY} now"),
-        "http": lambda c: c.api.get("/search", params={"q": QUERY}),
-    },
-    "search --explain": {
-        "cli": lambda c: c.cli("search", QUERY, "--explain"),
-        "python": lambda c: c.library.search(QUERY, explain=True),
-        "http": lambda c: c.api.get("/search", params={"q": QUERY, "explain": True}),
-    },
+    "index --screen-text": indexing("query.mp4", screen_text=True),
+    "index --faces": indexing("query.mp4", faces=True),
+    "search --all": searching("--all", all=True),
+    "search --camera": searching("--camera", "pan", camera="pan"),
+    "search --shot": searching("--shot", "wide", shot="wide"),
+    "search": searching(),
+    "search --explain": searching("--explain", explain=True),
     "search --clip": {
         "cli": lambda c: c.cli("search", "--clip", c.folder / "query.mp4"),
         "python": lambda c: c.library.search(clip=c.folder / "query.mp4"),
