@@ -17,7 +17,7 @@ from kinodex.models import DEFAULT_MODEL
 from kinodex.models.model import Model
 
 
-def shares(path: Path) -> dict:
+def shares(path: Path, model: str) -> dict:
     """Of all CPU time: the writer's, and that of the thread which hands out jobs and calls the writer."""
     writing = 0.0
     write = Writer.write
@@ -32,7 +32,7 @@ def shares(path: Path) -> dict:
     with tempfile.TemporaryDirectory() as folder, Library(folder) as library:
         cpu_before = sum(psutil.Process().cpu_times()[:4])
         main_before = time.thread_time()
-        done = library.index(path)
+        done = library.index(path, model=model)
         main = time.thread_time() - main_before
         cpu = sum(psutil.Process().cpu_times()[:4]) - cpu_before
     Writer.write = write
@@ -48,9 +48,11 @@ def shares(path: Path) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", type=Path, nargs="+", metavar="WHOLE PIECES")
-    Model(DEFAULT_MODEL).encode_texts(["so that loading is not counted"])
-    for path in parser.parse_args().paths:
-        report(path=path.name, **shares(path))
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a tiny one leaves decoding as all the work")
+    args = parser.parse_args()
+    Model(args.model)
+    for path in args.paths:
+        report(path=path.name, **shares(path, args.model))
 
 
 if __name__ == "__main__":

@@ -24,12 +24,15 @@ _PASSES_PER_COMMIT = 200
 
 def judge_camera(store: Store) -> None:
     """For every video that has not been judged. Only for the library's writer."""
-    moves = CameraMoves(store.database)
-    unjudged = moves.unjudged(store.encoder)
+    unjudged = CameraMoves(store.database).unjudged(store.encoder)
     for first in range(0, len(unjudged), _PASSES_PER_COMMIT):
         with store.database.transaction():
             for pass_id in unjudged[first : first + _PASSES_PER_COMMIT]:
-                moves.put(pass_id, sections_of(store.samples, store.samples.of_pass(pass_id)))
+                judge_pass(store, pass_id)
+
+
+def judge_pass(store: Store, pass_id: int) -> None:
+    CameraMoves(store.database).put(pass_id, sections_of(store.samples, store.samples.of_pass(pass_id)))
 
 
 def sections_of(samples: Samples, rows: SampleRows, around_seconds: float | None = None) -> Iterator[Section]:

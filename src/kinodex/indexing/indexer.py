@@ -1,6 +1,5 @@
 """One run of indexing: tell files apart, keep the workers fed, and hand their answers to the writer."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -121,7 +120,7 @@ class Indexer:
 
     def _threads_for(self, job: Job, cores: int) -> int:
         """A file gets its share of the cores by size. The last ones get more, as cores fall idle when others end."""
-        by_size = math.ceil(cores * self.size_of(job) / max(self._unfinished_bytes, 1))
+        by_size = round(cores * self.size_of(job) / max(self._unfinished_bytes, 1))
         by_turn = cores // (len(self._waiting) + 1)
         return min(max(by_size, by_turn, 1), cores, _MOST_THREADS)
 

@@ -8,6 +8,7 @@ from kinodex.arrays import Floats
 from kinodex.errors import UnsuitableError, reason_for
 from kinodex.files import storage
 from kinodex.files.records import FileRecord
+from kinodex.indexing.camera import judge_pass
 from kinodex.indexing.narration import encode_captions
 from kinodex.indexing.report import FileStatus, IndexReport
 from kinodex.indexing.status import about_draft, status_of
@@ -141,6 +142,8 @@ class Writer:
                 store.text_tracks.append(track_id, cues)
         else:
             store.videos.finish_pass(task.pass_id, f"read up to {task.seconds_done:.1f} s: {answer}")
+        # Now, while the encoder has other work, and not at the end with every other core idle.
+        judge_pass(store, task.pass_id)
         self._report.indexed += 1
         self._conclude(task.record)
 
