@@ -238,3 +238,12 @@ def test_copies_with_other_keyframes_are_duplicates(library, takes_joined, tmp_p
     (group,) = library.duplicates()
     (match,) = group.matches
     assert (group.kind, match.start, match.end) == ("near", 0, pytest.approx(21, abs=0.1))
+
+
+def test_a_small_copy_is_folded_under_an_original_that_has_only_its_keyframes(library, tmp_path, monkeypatch):
+    shots = [("rocket", 2.5), ("hubble_deep_field", 3), ("china", 11), ("hubble_deep_field", 2.2), ("rocket", 1.5)]
+    library.index(video(tmp_path / "small.mp4", shots))
+    monkeypatch.setitem(tasks._EFFORT_BY_RANK, LARGE.rank, LARGE)
+    library.index(video(tmp_path / "large.mp4", shots, SIZE, options={"keyint_min": "5"}))
+    hit = library.search("a rocket")[0]
+    assert (hit.path, hit.also_in) == (str(tmp_path / "large.mp4"), [str(tmp_path / "small.mp4")])

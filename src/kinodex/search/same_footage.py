@@ -26,7 +26,7 @@ _NOISE_LEVELS = 7
 _USUAL_SHARE = 0.07
 _WORST_SHARE = 0.25
 _RUN_FRAMES = 3
-# A quick first test, on the mean of each video's first signatures. Unrelated videos differ by about twice this.
+# A quick first test, of the first signature or the first chunk's mean. Unrelated videos differ by about twice this.
 _OPENING_LEVELS = 22
 _SAME_FRAME_SECONDS = 0.021
 _NEIGHBOUR_SECONDS = 0.3
@@ -54,7 +54,9 @@ class SameFootage:
             return False
         opening = self._opening(one.pass_id)
         other_opening = self._opening(other.pass_id)
-        if opening is None or other_opening is None or np.abs(opening - other_opening).mean() > _OPENING_LEVELS:
+        if opening is None or other_opening is None:
+            return False
+        if np.abs(opening - other_opening).mean(axis=(1, 2)).min() > _OPENING_LEVELS:
             return False
         start = max(other.start_seconds, other.time_seconds - _LONGEST_COMPARED_SECONDS / 2)
         end = min(other.end_seconds, other.time_seconds + _LONGEST_COMPARED_SECONDS / 2)
@@ -81,9 +83,10 @@ class SameFootage:
 
 
 def _opening(samples: Samples, pass_id: int) -> Floats | None:
+    """[2, 16, 16]. The mean outlasts a small shift in time, and the first frame a copy that has only its keyframes."""
     first = samples.between([(pass_id, 0, 0)]).time_seconds[0]
     _, frames = signatures.unpack(next(iter(samples.signatures(pass_id, first, first)), b""))
-    return frames.mean(axis=0, dtype=np.float32) if len(frames) else None
+    return np.stack([frames[0], frames.mean(axis=0, dtype=np.float32)]) if len(frames) else None
 
 
 def _count(signed: _Signed) -> int:
