@@ -5,8 +5,6 @@ FAISS, torch and CTranslate2 each bring an OpenMP runtime, and on macOS and Wind
 
 import os
 import pickle
-import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -14,10 +12,10 @@ import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, NoReturn
 
 from kinodex.errors import KinodexError
-from kinodex.lifeline import exit_with_parent
+from kinodex.lifeline import connect_to_parent
 
 
 class IsolationError(KinodexError):
@@ -70,17 +68,7 @@ class Isolated:
 
 def serve(held: object) -> NoReturn:
     """The other end: answers calls of `held`'s methods until the parent is gone."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    # Whatever a library prints must not end up among the answers.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    calls: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
-
-    def listen(pipe: BinaryIO) -> None:
-        while True:
-            calls.put(pickle.load(pipe))
-
-    exit_with_parent(listen)
+    calls, answers = connect_to_parent()
     while True:
         pickle.dump(_outcome(held, *calls.get()), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()

@@ -12,8 +12,8 @@ from kinodex.errors import KinodexError
 from kinodex.export.lettering import Lettering
 from kinodex.export.selection import Cut, by_query
 from kinodex.export.thumbnails import shaped_thumbnail
-from kinodex.media.frames_at import FrameJob
 from kinodex.media.pictures import is_approximate
+from kinodex.media.workers.errands import FrameErrand
 from kinodex.media.workers.query_decoder import QueryDecoder
 from kinodex.search.hits import Hit
 from kinodex.store import Store
@@ -93,10 +93,7 @@ class _Sheet:
         if not cut.video.online:
             return None
         seconds = float(self._store.samples.with_ids(np.array([sample_id])).time_seconds[0])
-        (chunk,) = self._decoder.chunks(FrameJob(path=cut.video.path, seconds=(seconds,), longest_side=_PICTURE_WIDTH))
-        picture = chunk.samples[0].picture
-        assert picture is not None
-        return Image.fromarray(picture)
+        return self._decoder.outcome(FrameErrand(path=cut.video.path, seconds=seconds, longest_side=_PICTURE_WIDTH))
 
 
 def _sample_for(store: Store, cut: Cut) -> int | None:

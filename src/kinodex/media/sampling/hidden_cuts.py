@@ -27,7 +27,7 @@ _ALL_MISSING = 0.999
 
 
 @dataclass(frozen=True)
-class Cut:
+class HiddenCut:
     seconds: float
     frame: DecodedFrame | None
     """Approximate, or None if it is too damaged to use."""
@@ -47,7 +47,7 @@ class CutFinder:
         self._signature = signature
         self._convert = convert
 
-    def cuts(self, gop: Gop, opening: Pixels, *, keyframes_on_cuts: bool) -> list[Cut]:
+    def cuts(self, gop: Gop, opening: Pixels, *, keyframes_on_cuts: bool) -> list[HiddenCut]:
         prominences = gaps.prominences(gop)
         least = _LEAST_PROMINENCE_BETWEEN_CUTS if keyframes_on_cuts else _LEAST_PROMINENCE
         best = np.argsort(-prominences)[: math.ceil(_TRIES_PER_SECOND * gop.length_seconds)]
@@ -63,10 +63,10 @@ class CutFinder:
                 continue
             missing = missing_share(signature)
             if missing <= _MOST_MISSING_IN_A_PICTURE:
-                cuts.append(Cut(gaps.cut_before(gop, anchor), self._convert(gop.seconds[anchor], frame)))
+                cuts.append(HiddenCut(gaps.cut_before(gop, anchor), self._convert(gop.seconds[anchor], frame)))
                 shown = signature
             elif missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT:
-                cuts.append(Cut(gaps.cut_before(gop, anchor), None))
+                cuts.append(HiddenCut(gaps.cut_before(gop, anchor), None))
         return cuts
 
     def _decoded_alone(self, gop: Gop, anchor: int, before: int) -> VideoFrame | None:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
-from kinodex.media.sampling.hidden_cuts import Cut
+from kinodex.media.sampling.hidden_cuts import HiddenCut
 from kinodex.media.sampling.steps import Step
 from kinodex.media.signatures import same_scene
 from kinodex.media.types import LONG_SHOT_SECONDS, Effort
@@ -24,7 +24,7 @@ class Survey:
     step: Step
     opening: DecodedFrame
     closing: DecodedFrame | None
-    cuts: list[Cut] | None
+    cuts: list[HiddenCut] | None
     """None where no packet of the codec decodes alone."""
     is_skipped: bool
     """Whether it is too short or too calm to hide anything."""
@@ -77,7 +77,7 @@ def _parts(surveys: Sequence[Survey], ends_on_cut: Sequence[bool]) -> Iterator[_
     shot = 0
     for number, survey in enumerate(surveys):
         gop = survey.step.gop
-        openings = [Cut(gop.start_seconds, survey.opening), *(survey.cuts or [])]
+        openings = [HiddenCut(gop.start_seconds, survey.opening), *(survey.cuts or [])]
         for opening, following in zip(openings, [*openings[1:], None], strict=True):
             is_shot_over = following is not None or ends_on_cut[number]
             yield _Part(

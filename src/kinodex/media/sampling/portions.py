@@ -13,7 +13,7 @@ from kinodex.media.decoding.packets import Gop
 from kinodex.media.decoding.source import Source
 from kinodex.media.sampling import gaps, long_gops
 from kinodex.media.sampling.chunks import DecodedFrame, make_chunk
-from kinodex.media.sampling.hidden_cuts import Cut, CutFinder
+from kinodex.media.sampling.hidden_cuts import CutFinder, HiddenCut
 from kinodex.media.sampling.long_gops import Survey
 from kinodex.media.sampling.steps import Step
 from kinodex.media.types import Chunk, Job, VideoInfo
@@ -128,7 +128,7 @@ class PortionSampler:
         if sum(each.step.gop.held_bytes for each in self._surveys) > _MOST_WAITING_BYTES:
             self._settle_surveys(step)
 
-    def _cuts(self, gop: Gop, opening: DecodedFrame) -> list[Cut] | None:
+    def _cuts(self, gop: Gop, opening: DecodedFrame) -> list[HiddenCut] | None:
         if self._cut_finder is None:
             return None
         return self._cut_finder.cuts(gop, opening.signature, keyframes_on_cuts=self._keyframes_on_cuts)

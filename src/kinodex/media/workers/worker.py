@@ -1,22 +1,18 @@
 """A decoding process. Jobs arrive pickled on standard input, and answers leave pickled on standard output."""
 
-import os
 import pickle
-import queue
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, get_args
+from typing import get_args
 
 from kinodex.errors import UnreadableError
-from kinodex.lifeline import exit_with_parent
+from kinodex.lifeline import connect_to_parent
 from kinodex.media.comparing.job import ComparisonJob
 from kinodex.media.decoding.sound import read_sound
 from kinodex.media.frames_at import FrameJob, read_frames
 from kinodex.media.sampling.protocol import sample_evenly
 from kinodex.media.sampling.sampler import sample_video
-from kinodex.media.types import AnyJob, Job, ProtocolJob, SoundJob
+from kinodex.media.types import Job, ProtocolJob, SoundJob
 from kinodex.media.workers.errands import Errand
 
 _HEARTBEAT_SECONDS = 0.25
@@ -40,16 +36,8 @@ _WORK: dict[type, Callable[..., Iterator[object]]] = {
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    # Whatever a codec prints must not end up among the answers.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    jobs: queue.SimpleQueue[AnyJob] = queue.SimpleQueue()
+    jobs, answers = connect_to_parent()
     last_sent = 0.0
-
-    def listen(pipe: BinaryIO) -> None:
-        while True:
-            jobs.put(pickle.load(pipe))
 
     def send(answer: object) -> None:
         nonlocal last_sent
@@ -61,7 +49,6 @@ def main() -> None:
         if time.monotonic() - last_sent > _HEARTBEAT_SECONDS:
             send(None)
 
-    exit_with_parent(listen)
     while True:
         job = jobs.get()
         try:
