@@ -1,14 +1,10 @@
 """Checkpoints in OpenCLIP's format, with random weights, against OpenCLIP's own output."""
 
 import json
-import sys
-from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
-from unittest.mock import MagicMock
 
 import footage
 import numpy as np
+import open_clip
 import pytest
 import tiny_models
 import torch
@@ -23,9 +19,6 @@ from kinodex.models.dual_encoder.runtime import DualEncoder
 from kinodex.training.tunable_towers import TempMeSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-APART = Path(sys.prefix, "open_clip")
-"""Where `.ci/run` installs it, without torchvision."""
-TORCHVISION = ["", ".ops", ".ops.misc", ".transforms", ".transforms.functional", ".datasets"]
 TEXTS = ["A man\u2019s dog, running!", "ein roter Bus, nachts", "cat " * 50]
 TEXT_TOWER = {"context_length": 16, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1}
 CONFIGS = {
@@ -50,23 +43,7 @@ CONFIGS = {
 }
 
 
-@pytest.fixture(scope="module")
-def open_clip():
-    """Only its picture transforms use torchvision, and Kinodex has its own. So empty stand-ins let it be imported."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(APART)
-        if not find_spec("open_clip"):
-            pytest.skip("OpenCLIP is not installed")
-        with pytest.MonkeyPatch.context() as importing:
-            if not find_spec("torchvision"):
-                stand_in = MagicMock(FrozenBatchNorm2d=type("Unused", (), {}), ToTensor=object)
-                for name in TORCHVISION:
-                    importing.setitem(sys.modules, f"torchvision{name}", stand_in)
-            module = import_module("open_clip")
-        yield module
-
-
-def saved(open_clip, config, folder):
+def saved(config, folder):
     folder.mkdir()
     (folder / "open_clip_config.json").write_text(json.dumps(config))
     torch.manual_seed(0)
@@ -76,11 +53,11 @@ def saved(open_clip, config, folder):
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
-def test_both_encoders_give_open_clips_own_vectors(open_clip, kind, tmp_path, monkeypatch):
+def test_both_encoders_give_open_clips_own_vectors(kind, tmp_path, monkeypatch):
     monkeypatch.setenv("KINODEX_CACHE", str(tmp_path / "cache"))
     tiny_models.export_in_this_process(monkeypatch)
     folder = tmp_path / "model"
-    model = saved(open_clip, CONFIGS[kind], folder)
+    model = saved(CONFIGS[kind], folder)
     prepared, plain = DualEncoder(str(folder)), PlainEncoder(str(folder))
     wanted = open_clip.get_model_preprocess_cfg(model)
     assert prepared.framing.centre_crop == (wanted["resize_mode"] == "shortest")

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-import snowballstemmer
+import Stemmer
 
 from kinodex.search.mishearing import resemblance
 from kinodex.search.numbers import in_digits, spellings, with_digits
@@ -95,7 +95,7 @@ class Words:
         self._videos = videos
         self._k = k
         self._track = cache(text_tracks.get)
-        self._stem = snowballstemmer.stemmer("porter").stemWords
+        self._stem = Stemmer.Stemmer("porter").stemWords
         self._typed = terms(text)[:_MOST_TERMS]
         self._terms = with_digits(self._typed)
         self._content = content_terms(" ".join(self._terms))
