@@ -141,7 +141,7 @@ def _still_share(one: Floats, other: Floats) -> float:
     return float((changes <= _STILL_CELLS * slopes + _ROUNDING_LEVELS)[sloped].mean())
 
 
-def _sliding_gains(one: Floats, other: Floats, errors: Floats) -> Floats:
+def _sliding_gains(one: Floats, other: Floats, errors: Floats) -> NDArray[np.floating]:
     """The best in each direction, for slides along the first axis. One that keeps less in view counts for less."""
     weights, in_view = _slides(len(one))
     gains = ((errors - _errors(weights @ one - other)).mean(axis=2) * in_view).sum(axis=1)

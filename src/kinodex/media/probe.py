@@ -10,7 +10,7 @@ from kinodex.media.decoding.display import HDR_TRANSFERS, Display
 from kinodex.media.decoding.frames import decode_gops
 from kinodex.media.decoding.packets import PacketReader
 from kinodex.media.decoding.sound import audible_track
-from kinodex.media.decoding.source import open_video
+from kinodex.media.decoding.source import open_video, tag_text
 from kinodex.media.track_formats import FileTracks, SoundTrackFormat, SubtitleTrackFormat
 
 # Those that Chrome, Firefox and Safari all play. With any other they show the picture in silence, and report nothing.
@@ -63,4 +63,7 @@ def _codec(stream: Stream) -> str:
 
 
 def _language(stream: Stream) -> str | None:
-    return None if stream.language == "und" else stream.language
+    language = stream.language
+    if language is None or language == "und":
+        return None
+    return tag_text(language)

@@ -59,7 +59,7 @@ def read_spectrograms(
         with suppress(av.FFmpegError):
             source.container.seek(round((source.start_seconds + start_seconds - _LEAD_IN_SECONDS) * av.time_base))
     try:
-        for packet in source.container.demux(streams):
+        for packet in source.container.demux(tuple(streams)):
             heartbeat()
             assert isinstance(packet.stream, AudioStream)
             try:

@@ -8,6 +8,7 @@ import av
 import xxhash
 from av.packet import Packet
 from av.stream import Disposition, Stream
+from av.subtitles.stream import SubtitleStream
 
 from kinodex.media.decoding.source import Source
 
@@ -38,7 +39,7 @@ def extra_streams(source: Source) -> list[Stream]:
 def read_extra_tracks(source: Source, heartbeat: Callable[[], None]) -> list[ExtraTrack]:
     streams = extra_streams(source)
     tracks = {stream.index: ExtraTrack(_NAMES.get(stream.type, "a data track")) for stream in streams}
-    for packet in source.container.demux(streams):
+    for packet in source.container.demux(tuple(streams)):
         heartbeat()
         if content := _content(packet):
             tracks[packet.stream_index].hashes.add(xxhash.xxh3_64_intdigest(content))
@@ -53,7 +54,7 @@ def tracks_lacking(ours: list[ExtraTrack], theirs: list[ExtraTrack]) -> Iterator
 
 
 def _content(packet: Packet) -> bytes:
-    if packet.size and packet.stream.type == "subtitle":
+    if packet.size and isinstance(packet.stream, SubtitleStream):
         with suppress(av.FFmpegError, ValueError, AttributeError):
             return b" ".join(b" ".join(part.dialogue for part in packet.decode()).split())
     return bytes(packet)

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 import av
 from av.packet import Packet
+from av.subtitles.stream import SubtitleStream
 
 from kinodex.errors import UnsuitableError
 from kinodex.media.decoding import parts
@@ -193,7 +194,7 @@ class PacketReader:
         tick = float(packet.time_base)
         end = (stamp + (packet.duration or 0)) * tick - zero
         self._any_stream_end_seconds = max(self._any_stream_end_seconds, end)
-        if packet.stream.type == "subtitle":
+        if isinstance(packet.stream, SubtitleStream):
             cue = Cue(start_seconds=max(stamp * tick - zero, 0.0), end_seconds=end, text=_subtitle_text(packet))
             self._shown_cues[packet.stream_index].append(cue)
 

@@ -141,9 +141,9 @@ def _frames(
     with suppress(av.FFmpegError, IndexError):
         if start > _LEAD_IN_SECONDS and not source.clock_may_jump:
             source.container.seek(round((source.start_seconds + start - _LEAD_IN_SECONDS) * av.time_base))
-        for packet in source.container.demux(streams):
+        for packet in source.container.demux(tuple(streams)):
             heartbeat()
-            position = positions[packet.stream.index]
+            position = positions[packet.stream_index]
             try:
                 frames = streams[position].decode(packet)
             except av.FFmpegError:

@@ -66,7 +66,9 @@ class Source:
     @cached_property
     def frame_rate(self) -> Fraction:
         """The nominal one, if it varies."""
-        return nominal_rate(self.stream.guessed_rate, self.stream.average_rate, self._first_times)
+        guessed = as_fraction(self.stream.guessed_rate)
+        average = as_fraction(self.stream.average_rate)
+        return nominal_rate(guessed, average, self._first_times)
 
     @property
     def timing(self) -> Timing:
@@ -75,7 +77,7 @@ class Source:
         first_seconds = float((self.stream.start_time or 0) * (self.stream.time_base or 0)) - self.start_seconds
         return Timing(
             rate=str(self.frame_rate),
-            timecode=next(timecodes, None),
+            timecode=next(map(tag_text, timecodes), None),
             first_seconds=max(first_seconds, 0.0) if self.stream.start_time else 0.0,
             has_sound=self.sound is not None,
             sound_channels=[track.channels or 2 for track in self.sound_tracks],
@@ -147,6 +149,16 @@ def hardware_decoder() -> str | None:
     return None
 
 
+def as_fraction(ratio: av.AVRational) -> Fraction | None:
+    """None where FFmpeg does not know it. PyAV's own type cannot be rounded, and writes 25 as 25/1."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def tag_text(tag: str) -> str:
+    """PyAV keeps bytes that are not UTF-8 as lone surrogates, which cannot be written out."""
+    return tag.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def describe_decoder() -> str:
     return f"FFmpeg {av.ffmpeg_version_info} through PyAV {av.__version__}, {hardware_decoder() or 'in software'}"
 
@@ -191,7 +203,6 @@ def _open_as(file: HashingFile, demuxer: str | None, hwaccel: HWAccel | None = N
         demuxer,
         buffer_size=_READ_BYTES,
         container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
-        metadata_errors="replace",
         hwaccel=hwaccel,
     )
 

@@ -115,7 +115,7 @@ def _quantiles(values: Floats) -> Floats:
     return np.sort(values)[..., at].reshape(len(values), -1)
 
 
-def _cuts(frames: FrameSeries, steps: Floats) -> NDArray[np.float64]:
+def _cuts(frames: FrameSeries, steps: NDArray[np.floating]) -> NDArray[np.float64]:
     """For each frame, whether a cut comes just before it: 1, 0, or 0.5 for a big change across skipped frames."""
     seconds = frames.seconds
     cuts = np.zeros(len(steps))

@@ -13,7 +13,7 @@ def traced(module: torch.nn.Module, arguments: Arrays, *, freeze: bool = False) 
     `freeze` lets the converter take any arrangement of modules, but loses the layers' names, which int8 goes by.
     """
     example = tuple(torch.tensor(argument[None]) for argument in arguments)
-    script = torch.jit.trace(module, example, check_trace=False)
+    script = torch.jit.trace(module, example, check_trace=False)  # type: ignore[attr-defined]
     if freeze:
-        script = torch.jit.freeze(script.eval())
+        script = torch.jit.freeze(script.eval())  # type: ignore[attr-defined]
     return openvino.convert_model(script, example_input=example, input=[list(x.shape) for x in example])
