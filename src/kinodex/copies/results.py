@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal
 
 GroupKind = Literal["identical", "near", "partial"]
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,10 @@ class Duplicates:
     """By path."""
 
 
-class Findings(list[_Result]):
+class Findings[Result](list[Result]):
     """A list of results that also says what was left out of them."""
 
-    def __init__(self, results: Iterable[_Result], unchecked: dict[str, str]) -> None:
+    def __init__(self, results: Iterable[Result], unchecked: dict[str, str]) -> None:
         super().__init__(results)
         self.unchecked = unchecked
         """Why each file that could not be checked could not, by its path."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Coroutine
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, get_origin
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -19,7 +19,6 @@ Id = Annotated[int, Field(ge=1, lt=2**63)]
 Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
 Offset = Annotated[int, Field(ge=0, lt=2**31, description="How many to skip.")]
 Limit = Annotated[int, Field(ge=0, lt=2**31, description="The most to give.")]
-_Item = TypeVar("_Item")
 
 
 class Parameters(BaseModel):
@@ -42,7 +41,7 @@ class Paging(Parameters):
     offset: Offset = 0
     limit: Limit | None = None
 
-    def page_of(self, items: list[_Item]) -> list[_Item]:
+    def page_of[Item](self, items: list[Item]) -> list[Item]:
         return items[self.offset :][: self.limit]
 
 

@@ -1,24 +1,21 @@
 """Sorts a cluster's videos into those that stay, and those that one of them is proved to hold."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
-
-_Video = TypeVar("_Video", bound=Hashable)
 
 # A video is compared with this many that stay. More would free a little more space, at the square of the cost.
 MOST_KEEPERS_TRIED = 6
 
 
-def assign(
-    videos: Sequence[_Video], holds: Callable[[_Video, _Video], bool], must_stay: Callable[[_Video], bool]
-) -> dict[_Video, list[_Video]]:
+def assign[Video: Hashable](
+    videos: Sequence[Video], holds: Callable[[Video, Video], bool], must_stay: Callable[[Video], bool]
+) -> dict[Video, list[Video]]:
     """Each video that stays, with those that it `holds`. Give the likeliest keepers first, to spare comparisons.
 
     A video is only ever put under one that was compared with it, so that allowances do not add up along a chain.
     """
-    held: dict[_Video, list[_Video]] = {}
+    held: dict[Video, list[Video]] = {}
 
-    def place(video: _Video) -> bool:
+    def place(video: Video) -> bool:
         rivals = [] if must_stay(video) else list(held)[:MOST_KEEPERS_TRIED]
         keeper = next((rival for rival in rivals if holds(rival, video)), None)
         if keeper is None:

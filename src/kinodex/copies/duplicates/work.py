@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Self, TypeVar
+from typing import Self
 
 from threadpoolctl import threadpool_limits
 
@@ -11,8 +11,6 @@ from kinodex.cores import usable_cores
 
 # Past this, the threads mostly wait for one another's Python.
 _MOST_THREADS = 8
-_Item = TypeVar("_Item")
-_Answer = TypeVar("_Answer")
 
 
 class Work:
@@ -37,8 +35,8 @@ class Work:
         """For a task that starts now. The last few get more, as cores fall idle."""
         return min(max(usable_cores() // max(self._running, 1), 1), _MOST_THREADS)
 
-    def map(self, task: Callable[[_Item], _Answer], items: Iterable[_Item]) -> list[_Answer]:
-        def run(item: _Item) -> _Answer:
+    def map[Item, Answer](self, task: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        def run(item: Item) -> Answer:
             try:
                 return task(item)
             finally:
