@@ -45,7 +45,8 @@ def write(path, pixels, fps=10, codec="libx264", pix_fmt="yuv420p", *, options=N
         options = {"preset": "veryfast", "crf": "20", "g": str(2 * fps), "sc_threshold": "0"}
     with path.open("wb") as file, av.open(file, "w", more.get("format"), container_options=muxer) as container:
         stream = container.add_stream(codec, fps, options)
-        stream.height, stream.width, stream.pix_fmt = *first.shape[:2], pix_fmt
+        stream.codec_context.height, stream.codec_context.width = first.shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         more.get("prepare", lambda *_: None)(container, stream)
         for number, array in enumerate(each for part in ([first], pixels) for each in part):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "rgb24").reformat(format=pix_fmt)

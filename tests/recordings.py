@@ -43,9 +43,9 @@ def record(path, frames, *, fps=FPS, crf=16, sounds=(), subtitles=(), second_pic
         pictures = [list(each) for each in (frames, second_picture) if each is not None]
         videos = [container.add_stream("libx264", fps, {"preset": "veryfast", "crf": str(crf)}) for _ in pictures]
         for stream, arrays in zip(videos, pictures, strict=True):
-            stream.height, stream.width = arrays[0].shape[:2]
-            stream.pix_fmt = more.get("pix_fmt", "yuv420p")
-            stream.thread_count = 1
+            stream.codec_context.height, stream.codec_context.width = arrays[0].shape[:2]
+            stream.codec_context.pix_fmt = more.get("pix_fmt", "yuv420p")
+            stream.codec_context.thread_count = 1
         codec = more.get("sound_codec", "aac")
         audios = [container.add_stream(codec, RATE, layout=LAYOUTS[len(channels)]) for channels in sounds]
         if subtitles:

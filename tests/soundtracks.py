@@ -24,7 +24,7 @@ def with_sound(path, pictures, rate, tracks, *, timecode=None, layouts=None):
         for stream, track in pending:
             piece = np.asarray(track)[:, round(frame.pts * RATE / rate) : round((frame.pts + 1) * RATE / rate)]
             sound = av.AudioFrame.from_ndarray(
-                (piece.T * 32767).astype(np.int16).reshape(1, -1), "s16", stream.layout.name
+                (piece.T * 32767).astype(np.int16).reshape(1, -1), "s16", stream.codec_context.layout.name
             )
             sound.sample_rate = RATE
             sound.pts = round(frame.pts * RATE / rate)

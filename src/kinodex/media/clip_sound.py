@@ -30,9 +30,9 @@ class ClipSound:
         self._source = source
         self._track = track
         original = source.sound_tracks[track]
-        self._layout = original.layout
-        if preview or not original.channels:
-            self._layout = AudioLayout("mono" if original.channels == 1 else "stereo")
+        self._layout = original.codec_context.layout
+        if preview or not self._layout.nb_channels:
+            self._layout = AudioLayout("mono" if self._layout.nb_channels == 1 else "stereo")
         self._streams: list[AudioStream] = []
         for layout in _carried_as(self._layout):
             bit_rate = _PREVIEW_BITS if preview else _BITS_A_CHANNEL * max(AudioLayout(layout).nb_channels, 2)
@@ -48,7 +48,8 @@ class ClipSound:
         for samples in timed_sound(self._source, start, _RATE, self._layout, track=self._track):
             kept = samples[:, : wanted - written]
             for stream, channels in zip(self._streams, np.split(kept, len(self._streams)), strict=True):
-                frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels), "fltp", stream.layout.name)
+                layout = stream.codec_context.layout.name
+                frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels), "fltp", layout)
                 frame.sample_rate = _RATE
                 frame.time_base = Fraction(1, _RATE)
                 frame.pts = written

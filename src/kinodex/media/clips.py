@@ -161,9 +161,9 @@ class _ClipPictures:
         self._tone_mapped = preview and is_hdr
         keeps_hdr = is_hdr and not preview
         shrink = min(_PREVIEW_SIDE / max(self._display.size), 1) if preview else 1
-        stream.width, stream.height = (max(round(side * shrink) // 2 * 2, 2) for side in self._display.size)
-        stream.pix_fmt = "yuv420p10le" if keeps_hdr else "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height = (max(round(side * shrink) // 2 * 2, 2) for side in self._display.size)
+        codec.pix_fmt = "yuv420p10le" if keeps_hdr else "yuv420p"
         codec.time_base = _TICK
         codec.thread_type = "AUTO"
         codec.color_range = ColorRange.MPEG
@@ -213,14 +213,14 @@ class _ClipPictures:
         return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
 
     def _graph_for(self, frame: VideoFrame, *, interlaced: bool) -> Graph:
-        stream = self._stream
+        codec = self._stream.codec_context
         filters: list[tuple[str, str | None]] = [("bwdif", "mode=send_frame")] if interlaced else []
         if not self._tone_mapped:
             filters += self._display.upright_filters()
         filters += [
-            ("scale", f"{stream.width}:{stream.height}:out_range=tv{self._matrix_option}"),
+            ("scale", f"{codec.width}:{codec.height}:out_range=tv{self._matrix_option}"),
             ("setsar", "1"),
-            ("format", stream.pix_fmt),
+            ("format", codec.pix_fmt),
         ]
         graph = Graph()
         entry = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=_TICK)

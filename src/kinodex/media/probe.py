@@ -28,7 +28,7 @@ def read_tracks(path: str, heartbeat: Callable[[], None]) -> FileTracks:
         _, frame = first
         width, height = Display(source, frame).size
         sound = [
-            SoundTrackFormat(codec=_codec(track), channels=track.channels, language=_language(track))
+            SoundTrackFormat(codec=_codec(track), channels=track.codec_context.channels, language=_language(track))
             for track in source.sound_tracks
         ]
         subtitles = [SubtitleTrackFormat(_codec(each), _language(each)) for each in source.container.streams.subtitles]

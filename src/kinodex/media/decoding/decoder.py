@@ -138,8 +138,8 @@ def software_codec(source: Source, name: str | None = None) -> VideoCodecContext
     codec = av.CodecContext.create(name or stream.codec_context.name, "r")
     assert isinstance(codec, VideoCodecContext)
     codec.extradata = stream.codec_context.extradata
-    codec.width = stream.width
-    codec.height = stream.height
+    codec.width = stream.codec_context.width
+    codec.height = stream.codec_context.height
     # ProRes tells its depth by this. PyAV takes only a tag that is text.
     with suppress(ValueError):
         codec.codec_tag = stream.codec_context.codec_tag

@@ -54,6 +54,11 @@ class Source:
     on_hardware: bool = False
 
     @property
+    def stated_size(self) -> tuple[int, int]:
+        """Width and height, before rotation and the shape of pixels are applied."""
+        return self.stream.codec_context.width, self.stream.codec_context.height
+
+    @property
     def expected_seconds(self) -> float | None:
         """What the header claims, which is often absent or wrong."""
         return self.container.duration / av.time_base if self.container.duration else None
@@ -80,8 +85,8 @@ class Source:
             timecode=next(map(tag_text, timecodes), None),
             first_seconds=max(first_seconds, 0.0) if self.stream.start_time else 0.0,
             has_sound=self.sound is not None,
-            sound_channels=[track.channels or 2 for track in self.sound_tracks],
-            sound_rate=self.sound.sample_rate if self.sound else None,
+            sound_channels=[track.codec_context.channels or 2 for track in self.sound_tracks],
+            sound_rate=self.sound.codec_context.sample_rate if self.sound else None,
         )
 
     @property
@@ -92,7 +97,7 @@ class Source:
     def sound_tracks(self) -> list[AudioStream]:
         """Those that can be decoded. A broadcast may list a track that it sends late or never, with no channels."""
         tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
-        return [track for track in tracks if track.channels] or tracks[:1]
+        return [track for track in tracks if track.codec_context.channels] or tracks[:1]
 
     @property
     def sound(self) -> AudioStream | None:
@@ -171,7 +176,7 @@ def open_video(path: str) -> Iterator[Source]:
         container = _open_container(file)
         try:
             stream = _moving_pictures(container)
-            device = hardware_decoder() if stream.width * stream.height >= _HARDWARE_FROM_PIXELS else None
+            device = hardware_decoder() if _pixels(stream) >= _HARDWARE_FROM_PIXELS else None
             if device:
                 container.close()
                 container = _open_container(file, HWAccel(device, allow_software_fallback=True))
@@ -244,15 +249,20 @@ def _moving_pictures(container: InputContainer) -> VideoStream:
     if not streams:
         raise UnsuitableError("there is no decoder for its codec; index a proxy or an export of it")
     stream = max(streams, key=_prominence)
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise UnsuitableError(f"{stream.width}x{stream.height} is past the limit of 8192x8192 pixels; scale it down")
+    if _pixels(stream) > MAX_FRAME_PIXELS:
+        codec = stream.codec_context
+        raise UnsuitableError(f"{codec.width}x{codec.height} is past the limit of 8192x8192 pixels; scale it down")
     if _tag_of(stream) in _DOLBY_VISION_ONLY_TAGS:
         raise UnsuitableError(DOLBY_VISION_5)
     return stream
 
 
 def _prominence(stream: VideoStream) -> tuple[bool, bool, int]:
-    return stream.frames != 1, bool(stream.disposition & Disposition.default), stream.width * stream.height
+    return stream.frames != 1, bool(stream.disposition & Disposition.default), _pixels(stream)
+
+
+def _pixels(stream: VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height
 
 
 def _tag_of(stream: VideoStream) -> str:

@@ -230,7 +230,7 @@ class PortionSampler:
 
     def _info(self) -> VideoInfo:
         source = self._source
-        width, height = self._display.size if self._display else (source.stream.width, source.stream.height)
+        width, height = self._display.size if self._display else source.stated_size
         return VideoInfo(
             width=width,
             height=height,

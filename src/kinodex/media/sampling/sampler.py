@@ -47,7 +47,8 @@ class _Sampling:
         self._heartbeat = heartbeat
         self._files = files
         self._reader = PacketReader(source, job.span)
-        pixel_rate = source.stream.width * source.stream.height / self._reader.frame_seconds
+        width, height = source.stated_size
+        pixel_rate = width * height / self._reader.frame_seconds
         self._job = replace(job, effort=_priced(job.effort, pixel_rate))
         self._cheap = pixel_rate <= job.effort.cheap_pixels_per_second
         own = PortionSampler(source, self._job, heartbeat, cheap=self._cheap, untimed=self._reader.untimed)
