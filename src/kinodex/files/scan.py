@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -197,9 +196,7 @@ class Scan:
 
 def _is_link(entry: os.DirEntry[str]) -> bool:
     """Python counts no junction as one, though it can lead back up just as well."""
-    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
-        return True
-    return entry.is_symlink()
+    return entry.is_symlink() or entry.is_junction()
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

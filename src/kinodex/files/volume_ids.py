@@ -71,7 +71,7 @@ def _numbered_id(mount: str) -> str:
 
 
 def _serial_id(device: int) -> str:
-    """Python 3.11 gives the lower half of an NTFS serial number, and later versions all of it."""
+    """The lower half of an NTFS serial number, which is how libraries have it stored."""
     return f"serial {device & 0xFFFFFFFF:08x}"
 
 
