@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from kinodex.errors import KinodexError
 
-_CUDA_INDEX = "https://download.pytorch.org/whl/cu130"
+_CUDA_INDEX = "https://download.pytorch.org/whl/cu132"
 _MODULES = {
     "hanet": ("spacy", "h5py"),
     "mcp": ("mcp",),
