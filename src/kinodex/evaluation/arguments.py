@@ -4,17 +4,14 @@ import inspect
 import reprlib
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar, get_type_hints
+from typing import get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from kinodex.errors import KinodexError
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 
-
-def checks_arguments(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def checks_arguments[**Arguments, Returned](function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """A wrong type or value is named at once, rather than failing somewhere after hours of work."""
 
     @wraps(function)

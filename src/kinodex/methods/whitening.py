@@ -31,7 +31,7 @@ class Whitening:
         centred = vectors - mean
         variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
         scale = 1 / np.sqrt(variances.clip(min=0) + _RIDGE * variances.sum() / min(vectors.shape) + 1e-6)
-        return cls(mean, np.ascontiguousarray((directions * scale)[:, ::-1], np.float32))
+        return cls(mean.astype(np.float32), np.ascontiguousarray((directions * scale)[:, ::-1], np.float32))
 
     def __call__(self, vectors: Floats, width: int | None = None) -> Floats:
         """Unit vectors [count, width]."""
