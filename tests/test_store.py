@@ -1,5 +1,6 @@
 """The library's format, and its vector index."""
 
+import errno
 import os
 import sqlite3
 import subprocess
@@ -36,6 +37,26 @@ SPOILERS = {
     "not Kinodex's": lambda file: run_sql(file, "PRAGMA application_id = 7"),
     "not a Kinodex library": lambda file: file.rename(file.with_name("holiday.doc")),
 }
+
+
+@pytest.mark.parametrize("number", [errno.EIO, errno.EACCES])
+def test_a_library_that_cannot_be_reached_is_not_taken_for_a_new_one(library, tmp_path, monkeypatch, number):
+    library.index(video(tmp_path / "a.mp4"))
+    library.close()
+    true_stat = os.stat
+
+    def failing_stat(path, **options):
+        if str(path).endswith(DATABASE_FILE):
+            raise OSError(number, os.strerror(number))
+        return true_stat(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", failing_stat)
+        with pytest.raises(KinodexError, match="Cannot use the library"):
+            Library(library.folder)
+        with pytest.raises(KinodexError, match="Cannot use the library"), library.store.database.writing():
+            pass
+    assert [file.state for file in library.status()] == ["indexed"]
 
 
 @pytest.mark.parametrize("message", SPOILERS)

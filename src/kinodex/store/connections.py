@@ -47,9 +47,18 @@ def format_of(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
+def exists(path: Path) -> bool:
+    """Raises where it cannot tell. `Path.exists` says no, and a new library would then replace the true one."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 def open_library(file: Path, *, read_only: bool) -> Connection:
     """In the current format, unless the file's is newer. A file that is not there reads as an empty library."""
-    if not file.exists():
+    if not exists(file):
         return _empty(file)
     if not read_only:
         with _unless_unwritable(), _closed_on_error(_connect(file, "mode=rw")) as connection:
@@ -73,7 +82,7 @@ def open_unchanged(file: Path) -> tuple[Connection, str]:
     SQLite reads a log through an index that it shares in another file. Where that cannot be made, nobody is writing,
     and the index is kept in memory instead, which SQLite allows only to a connection that shares no locks.
     """
-    if not _log_of(file).exists():
+    if not exists(_log_of(file)):
         return _connect(file, "immutable=1"), "immutable=1"
     with _unless_unwritable(), _closed_on_error(_connect(file, "mode=ro")) as connection:
         format_of(connection)

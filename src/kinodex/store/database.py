@@ -44,7 +44,8 @@ class Database:
 
     @property
     def exists(self) -> bool:
-        return self._file.exists()
+        with self.explained():
+            return connections.exists(self._file)
 
     def close(self) -> None:
         for connection in list(self._connections):
@@ -82,7 +83,7 @@ class Database:
 
         with self.explained():
             self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-            if not self._file.exists():
+            if not self.exists:
                 (self.folder / _LOCK_FILE).touch(_PRIVATE_FILE)
                 (self.folder / _HOLDER_FILE).touch(_PRIVATE_FILE)
             lock = FileLock(self.folder / _LOCK_FILE)
@@ -95,7 +96,7 @@ class Database:
         try:
             with self.explained():
                 (self.folder / _HOLDER_FILE).write_text(f"process {os.getpid()}")
-                if not self._file.exists():
+                if not self.exists:
                     self._create()
                 if self._connection().stamps is not None:
                     # It was opened for reading alone, and the disk may have room by now.
@@ -182,9 +183,11 @@ class Database:
     def _check_folder(self) -> None:
         elsewhere = "Choose a new or empty folder with --library."
         with self.explained():
-            if self.folder.exists() and not self.folder.is_dir():
+            if not connections.exists(self.folder):
+                return
+            if not self.folder.is_dir():
                 raise KinodexError(f"{self.folder} is a file, not a Kinodex library. {elsewhere}")
-            names = set(os.listdir(self.folder)) if self.folder.exists() else set()
+            names = set(os.listdir(self.folder))
             if DATABASE_FILE not in names:
                 if names - _HARMLESS_NAMES:
                     raise KinodexError(f"{self.folder} holds other files and is not a Kinodex library. {elsewhere}")
