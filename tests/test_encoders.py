@@ -21,7 +21,7 @@ from kinodex.models.dual_encoder.runtime import DualEncoder
 from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.models.encoder import Encoder
 
-pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 KINDS = ["siglip", "siglip2", "clip", "tempme"]
 PREPARED = [(kind, runtime) for kind in KINDS for runtime in ("openvino", "torch")]
 PLAIN = [("siglip", "plain torch"), ("tempme", "plain torch"), ("clip", "plain openvino")]

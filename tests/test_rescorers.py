@@ -97,7 +97,7 @@ def test_no_row_of_a_shortlist_loses():
 
 
 class Mistranslated(kinodex.Rescorer):
-    """Its branch is fixed by the example that it is traced on."""
+    """Its graph does other than its code."""
 
     def __init__(self, width):
         super().__init__()
@@ -106,16 +106,21 @@ class Mistranslated(kinodex.Rescorer):
         return (vector,)
 
     def encode_windows(self, frames, _, mask):
-        return (frames[:, 0] if mask.all() else frames[:, 1],)
+        return (frames[:, 0] if torch.compiler.is_exporting() else frames[:, 1],)
 
     def match(self, queries, windows):
         return (queries[0] @ windows[0].T)[..., None]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_an_export_that_scores_otherwise_than_torch_is_refused(tmp_path):
-    trained.save(tmp_path, {"method": "test_rescorers:Mistranslated", "width": 8, "window": 4, "settings": {}}, {})
-    with pytest.raises(kinodex.KinodexError, match="differ from torch's"):
+class Branching(Mistranslated):
+    def encode_windows(self, frames, _, mask):
+        return (frames[:, 0] if mask.all() else frames[:, 1],)
+
+
+@pytest.mark.parametrize(("kind", "reason"), [("Mistranslated", "differ from torch's"), ("Branching", "branches on")])
+def test_an_export_that_would_score_otherwise_than_torch_is_refused(tmp_path, kind, reason):
+    trained.save(tmp_path, {"method": f"test_rescorers:{kind}", "width": 8, "window": 4, "settings": {}}, {})
+    with pytest.raises(kinodex.KinodexError, match=reason):
         export_rescorer.export(tmp_path, tmp_path)
 
 

@@ -15,6 +15,8 @@ from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
 from kinodex.models import cache
 from kinodex.models.dual_encoder.layout import Layout
 from kinodex.models.dual_encoder.towers import ClipTower, PictureTower, load_towers
+from kinodex.models.openvino import quantize
+from kinodex.models.openvino.tracing import traced
 from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 
 
@@ -68,6 +70,15 @@ def test_ablations_and_a_shared_first_factor(checkpoint, merging, removes, joins
     towers = TunableTowers(folder, schedule, settings)
     lora = sum(w.numel() for name, w in towers.named_parameters() if w.requires_grad and "lora" in name)
     assert lora == (4 + 1) * (8 * 64 + 3 * 64 * 8)
+
+
+def test_int8_finds_every_linear_layer_of_a_traced_tower(checkpoint):
+    schedule = Schedule(frames=2, groups=(2,), joining_layers=(0,))
+    tower, _ = load_towers(checkpoint("siglip", layers=3), schedule)
+    clip = [np.zeros((2, 64, 64, 3), np.uint8)]
+    seen, _ = quantize.observe(traced(tower, clip), [clip], [clip])
+    assert len(seen) == 3 * 6
+    assert sum("fc2" in name for name in seen) == 3
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -44,7 +44,7 @@ def export(checkpoint: Path, folder: Path) -> None:
         rescoring.MATCH_GRAPH: (match, [*asked, *shown]),
     }
     for name, (step, given) in steps.items():
-        graph = traced(_TracedStep(network, step).eval(), given, freeze=True)
+        graph = traced(_TracedStep(network, step).eval(), given)
         save(graph, folder / name)
 
     def views(run: Callable[[str, Arrays], Arrays]) -> Floats:
@@ -52,7 +52,7 @@ def export(checkpoint: Path, folder: Path) -> None:
         encoded = [*run(rescoring.QUERY_GRAPH, query), *run(rescoring.WINDOW_GRAPH, window)]
         return run(rescoring.MATCH_GRAPH, encoded)[0]
 
-    # The converter mistranslates a few operations without a word, and a trace may hold to its example.
+    # The converter mistranslates a few operations without a word.
     exported = views(lambda name, given: CpuGraph(folder / name, "f32")([given])[0])
     expected = views(lambda name, given: _in_torch(steps[name][0], given))
     if not np.allclose(exported, expected, rtol=1e-2, atol=1e-3):
