@@ -15,6 +15,7 @@ from kinodex.files.hashes import full_digest
 from kinodex.media.clips import write_clip
 from kinodex.media.decoding.source import open_video
 from kinodex.media.pictures import read_picture
+from kinodex.media.probe import read_tracks
 
 
 def assert_shows_three_shots(path, within_levels=12):
@@ -135,6 +136,23 @@ def test_joined_recordings_with_a_new_clock_and_size(tmp_path):
 def test_a_tag_that_is_not_utf8(tmp_path):
     path = video(tmp_path / "tag.mp4", prepare=lambda container, _: container.metadata.update(title="cafe!"))
     assert_shows_three_shots(footage.save(path, path.read_bytes().replace(b"cafe!", b"caf\xe9!")))
+
+
+def test_a_timecode_and_a_language_that_are_not_utf8_can_be_written_out(tmp_path):
+    def prepare(container, stream):
+        stream.metadata.update(timecode="cafe!")
+        audio = container.add_stream("pcm_s16le", 8000, layout="mono")
+        audio.metadata.update(language="qzq")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.int16), "s16", "mono")
+        silence.sample_rate = 8000
+        silence.pts = 0
+        container.mux(audio.encode(silence))
+
+    path = video(tmp_path / "tags.mkv", prepare=prepare)
+    footage.save(path, path.read_bytes().replace(b"cafe!", b"caf\xe9!").replace(b"qzq", b"q\xe9q"))
+    with open_video(str(path)) as source:
+        assert source.timing.timecode == "caf\ufffd!"
+    assert read_tracks(str(path), lambda: None).sound[0].language == "q\ufffdq"
 
 
 def test_sound_that_outlasts_the_picture_is_not_a_cut_off(tmp_path):
