@@ -1,12 +1,10 @@
 """A new user's first commands, on a plain install. `.ci/plain-install test SYSTEM` runs it."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import url2pathname
 
 import footage
 import httpx
@@ -50,7 +48,7 @@ def test_a_picture_is_found_and_put_on_a_timeline(videos):
     assert (Path(hit["path"]).parent, round(hit["start"]), round(hit["end"])) == (videos, 3, 6)
     (clip,) = json.loads(Path("cut.otio").read_bytes())["tracks"]["children"][0]["children"]
     url = clip["media_references"]["DEFAULT_MEDIA"]["target_url"]
-    assert os.path.samefile(url2pathname(url.removeprefix("file://")), hit["path"])
+    assert Path.from_uri(url).samefile(hit["path"])
 
 
 def test_a_sentence_is_searched_and_its_hit_is_cut_out(videos):

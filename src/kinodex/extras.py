@@ -18,6 +18,8 @@ _MODULES = {
     "torch": ("torch",),
     "train": ("accelerate", "peft", "torch"),
 }
+# Each needs a library that has no wheels for a later Python.
+_NEWEST_PYTHON = dict.fromkeys(("hanet", "ray", "screen-text", "speech"), (3, 14))
 
 
 def is_installed(extra: str) -> bool:
@@ -25,6 +27,11 @@ def is_installed(extra: str) -> bool:
 
 
 def advice(extra: str) -> str:
+    newest = _NEWEST_PYTHON.get(extra)
+    if newest and sys.version_info[:2] > newest:
+        python = ".".join(map(str, newest))
+        command = f'uv tool install ".[{extra}]" --python {python}'
+        return f"It needs the {extra} extra, which needs Python {python}. In the folder of Kinodex, run: {command}"
     return f"It needs the {extra} extra. In the folder of Kinodex, run: {install_command(extra)}"
 
 
