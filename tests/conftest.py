@@ -11,12 +11,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kinodex import Library
-from kinodex.models import DEFAULT_MODEL, cache
+from kinodex.models import DEFAULT_MODEL, cache, downloads
 
 # Two test processes share the cores, and torch's threads would spin while they wait for one.
 os.environ["OMP_NUM_THREADS"] = "1"
 # Otherwise any test with a subtitle would load the sentence model. Those that are about meaning turn it on.
 os.environ["KINODEX_SENTENCE_MODEL"] = "none"
+# The tests download voices by themselves.
+downloads.bound_timeouts()
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
 

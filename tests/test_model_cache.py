@@ -17,7 +17,7 @@ import pytest
 
 from kinodex import KinodexError, extras
 from kinodex.media.pictures import model_input
-from kinodex.models import cache, checkup, downloads, eviction
+from kinodex.models import cache, checkpoints, checkup, downloads, eviction
 from kinodex.models.dual_encoder.graphs import picture_graph
 from kinodex.models.dual_encoder.layout import read_layout, read_weights
 from kinodex.models.manifest import MANIFEST_FILE, DamagedFileError, Manifest
@@ -252,3 +252,20 @@ def test_a_download_without_links_is_checked_against_the_listing(tmp_path, monke
     assert downloads.mend(snapshot) == []
     weights.write_bytes(b"weigh")
     assert downloads.mend(snapshot) == [weights]
+
+
+def test_a_timeout_that_stands_for_never_is_one_that_the_system_can_wait_for(tmp_path, monkeypatch):
+    timeouts = []
+
+    def download(*_, **__):
+        timeouts.extend([constants.HF_HUB_ETAG_TIMEOUT, constants.HF_HUB_DOWNLOAD_TIMEOUT])
+        raise ConnectionError
+
+    constants = huggingface_hub.constants
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 300)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(KinodexError, match="Cannot download"):
+        checkpoints.fetch("someone/model")
+    assert timeouts == [24 * 3600, 300]

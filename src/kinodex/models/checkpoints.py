@@ -66,6 +66,7 @@ def base_of(checkpoint: Path) -> Path:
 def _download(name: str, part: str) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
+    downloads.bound_timeouts()
     try:
         weights = try_to_load_from_cache(name, "model.safetensors")
         companion = "tokenizer.json" if part == "sentences" else "preprocessor_config.json"

@@ -11,6 +11,15 @@ from pathlib import Path
 from kinodex.errors import KinodexError
 
 _log = logging.getLogger(__name__)
+_LONGEST_TIMEOUT_SECONDS = 24 * 3600
+
+
+def bound_timeouts() -> None:
+    """People set the hub's very high to mean none, and its HTTP client overflows on one of over 24 days."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_SECONDS)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT_SECONDS)
 
 
 def folder_of(name: str) -> Path | None:
@@ -33,6 +42,7 @@ def mend(checkpoint: Path) -> list[Path]:
         return []
     from huggingface_hub import hf_hub_download
 
+    bound_timeouts()
     name = repository.name.removeprefix("models--").replace("--", "/")
     damaged = {file: expected for file, expected in _hashes(name, checkpoint).items() if not _has_hash(file, expected)}
     for file, expected in damaged.items():

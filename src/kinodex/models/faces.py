@@ -65,6 +65,7 @@ def _in_folder(folder: Path, repository: str) -> Path:
 def _downloaded(repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    downloads.bound_timeouts()
     name = _REPOSITORIES[repository]
     try:
         cached = try_to_load_from_cache(repository, name)
