@@ -1,4 +1,5 @@
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
 import kinodex
+from kinodex.evaluation.datasets import VideoCaption
 from kinodex.media.types import Framing
 from kinodex.methods.bipartite_matching import match
 from kinodex.methods.tempme import Schedule, TempMe, paper_schedule
@@ -17,6 +19,8 @@ from kinodex.models.dual_encoder.layout import Layout
 from kinodex.models.dual_encoder.towers import ClipTower, PictureTower, load_towers
 from kinodex.models.openvino import quantize
 from kinodex.models.openvino.tracing import traced
+from kinodex.training.augment import augmented
+from kinodex.training.captioned import Part
 from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 
 
@@ -105,3 +109,42 @@ def test_distilling_on_a_folder_brings_the_merged_encoder_nearer(checkpoint, tmp
         assert library.index(clips, model=done.folder).indexed == 20
         assert len(library.search("a ball", k=3)) == 3
     assert cache.prepared_folder(done.folder).exists()
+
+
+@pytest.mark.parametrize("settings", [{"merging": "none"}, {"groups": (2, 2), "joining_layers": (0, 1)}])
+def test_repeated_frames_give_what_the_tower_gives_for_them_all(checkpoint, settings):
+    settings = TempMeSettings(frames=4, **settings)
+    folder = str(checkpoint("siglip", layers=3))
+    towers = TunableTowers(folder, settings.schedule(folder), settings)
+    distinct = np.random.default_rng(0).integers(256, size=(4, 64, 64, 3), dtype=np.uint8)
+    clips = distinct[[[0, 0, 1, 1], [1, 2, 3, 3]]]
+    expected = torch.nn.functional.normalize(towers.pictures(torch.from_numpy(clips)), dim=-1)
+    torch.testing.assert_close(towers.encode_frames([*clips[0], *clips[1]]), expected.flatten(0, 1))
+
+
+def test_a_clip_is_augmented_alike_throughout_and_by_the_seed_alone():
+    distinct = np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8)
+    clips = [list(distinct[[0, 0, 1, 0]])] * 8
+    first, again = (np.array(augmented(clips, Random(1))) for _ in range(2))
+    assert (first == again).all()
+    assert (first[:, 0] == first[:, 1]).all() and (first[:, 0] == first[:, 3]).all()
+    assert (first[:, 0] != first[:, 2]).any()
+    assert len({clip.tobytes() for clip in first}) > 4
+
+
+def part_of(*captions_by_clip):
+    captions = [VideoCaption(f"v{clip}", text) for clip, texts in enumerate(captions_by_clip) for text in texts]
+    clips = [(f"v{clip}", None) for clip in range(len(captions_by_clip))]
+    return Part(clips=clips, captions=captions, clip_of=[int(caption.video[1:]) for caption in captions])
+
+
+def test_every_caption_is_in_a_group_of_its_own_clip():
+    part = part_of("abcde", "f", "ghi")
+    assert part.caption_groups(2) == [[0, 1], [2, 3], [4, 0], [5, 5], [6, 7], [8, 6]]
+    assert part.caption_groups(1) == [[caption] for caption in range(9)]
+    assert part_of("a", "b").caption_groups(5) == [[0], [1]]
+
+
+def test_a_caption_is_no_negative_for_another_clip_that_has_its_words():
+    also_right = part_of("ab", "Ac", "z").also_right([0, 1, 3, 4])
+    assert also_right.nonzero().tolist() == [[0, 1], [0, 2], [1, 0]]

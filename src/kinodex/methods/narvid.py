@@ -228,7 +228,7 @@ def _silent(layer: nn.Linear) -> nn.Linear:
 
 def _on_real(layer: Callable[[Tensor], Tensor], frames: Tensor, mask: Tensor) -> Tensor:
     """Half of a batch is padding, which is skipped unless shapes must stay fixed for export."""
-    if torch.jit.is_tracing():
+    if torch.compiler.is_exporting():
         return layer(frames)
     real = layer(frames[mask > 0])
     return real.new_zeros(*mask.shape, real.shape[-1]).index_put((mask > 0,), real)

@@ -83,7 +83,9 @@ class TempMe(nn.Module):
                 tokens, masses = _join(tokens, masses, classes, group, self.positions[join], schedule.cross_keep)
                 classes *= group
                 joined = True
-            attended, keys = attend(layer, tokens, self._attention_bias(masses))
+            # Attention with no bias has faster kernels.
+            has_merged = joined or (depth > 0 and schedule.removed > 0)
+            attended, keys = attend(layer, tokens, self._attention_bias(masses) if has_merged else None)
             count = int(tokens.shape[1])
             wanted = _floor(count * (1 - schedule.intra_keep)) if joined else schedule.removed
             removed = min(wanted, (count - classes) // 2)

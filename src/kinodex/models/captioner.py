@@ -61,6 +61,10 @@ class Captioner:
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": words}]}
         self._prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True).rstrip(" ") + _OPENING
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return self._model.device != "cpu"
+
     def __call__(self, images: Sequence[Image.Image]) -> list[str]:
         return self._model.run(partial(self._captions, images))
 

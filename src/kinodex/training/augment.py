@@ -1,12 +1,15 @@
 """RandAugment (Cubuk et al. 2020), with the same operations on every frame of a clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from kinodex.arrays import Pixels
+from kinodex.cores import usable_cores
+from kinodex.training.repeats import without_repeats
 
 _COUNT = 4
 _MAGNITUDE = 0.7
@@ -40,11 +43,19 @@ _OPERATIONS: list[Operation] = [
 ]
 
 
-def augmented(clip: Pixels, rng: Random) -> Pixels:
-    """[frames, side, side, 3]."""
-    images = [Image.fromarray(frame) for frame in clip]
+def augmented(clips: Sequence[Sequence[Pixels]], rng: Random) -> list[list[Pixels]]:
+    """On every core, or a GPU would spend most of a step waiting."""
+    own_rngs = [Random(rng.random()) for _ in clips]
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        return list(threads.map(_augmented_clip, clips, own_rngs))
+
+
+def _augmented_clip(clip: Sequence[Pixels], rng: Random) -> list[Pixels]:
+    distinct, places = without_repeats(clip)
+    images = [Image.fromarray(frame) for frame in distinct]
     for operation in rng.choices(_OPERATIONS, k=_COUNT):
         amount = rng.choice((-1, 1)) * min(rng.gauss(_MAGNITUDE, _DEVIATION), 1)
         if rng.random() < _CHANCE:
             images = [operation(image, amount) for image in images]
-    return np.array(images)
+    frames = [np.asarray(image) for image in images]
+    return [frames[place] for place in places]

@@ -1,5 +1,6 @@
 """A captioned data set as clips to train on, in three splits that share no video."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,17 +53,37 @@ class Part:
 
     def also_right(self, batch: list[int]) -> Tensor:
         """[batch, batch]: true off the diagonal where one caption's words are a caption of the other's clip too."""
-        text_of = self._distinct[1]
-        found = [[(text_of[row], self.clip_of[column]) in self._pairs for column in batch] for row in batch]
-        return torch.tensor(found).fill_diagonal_(False)
+        texts, clips = (numbers[batch] for numbers in self._numbers)
+        asked = texts[:, None] * len(self.clips) + clips
+        nearest = self._pairs.take(self._pairs.searchsorted(asked), mode="clip")
+        return torch.from_numpy(nearest == asked).fill_diagonal_(False)
+
+    def caption_groups(self, most: int) -> list[list[int]]:
+        """Every caption, in groups of one size that each describe one clip. A short group repeats its clip's first."""
+        by_clip = defaultdict(list)
+        for caption, clip in enumerate(self.clip_of):
+            by_clip[clip].append(caption)
+        size = min(most, len(self.captions) // len(by_clip))
+        return [
+            [captions[at % len(captions)] for at in range(first, first + size)]
+            for captions in by_clip.values()
+            for first in range(0, len(captions), size)
+        ]
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
         return distinct(self.texts)
 
     @cached_property
-    def _pairs(self) -> set[tuple[int, int]]:
-        return set(zip(self._distinct[1].tolist(), self.clip_of, strict=True))
+    def _numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each caption's distinct text, and of its clip."""
+        return self._distinct[1], np.array(self.clip_of)
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """A number for each pair of a text and a clip that it describes, in order."""
+        texts, clips = self._numbers
+        return np.unique(texts * len(self.clips) + clips)
 
 
 def read_captioned(request: Request) -> Captioned:

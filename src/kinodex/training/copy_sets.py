@@ -55,11 +55,13 @@ def by_editing(paths: Sequence[str], reader: CopyFrames, rng: Random, on_progres
             continue
         videos = splits[split_of[family]]
         edits = HELD_OUT_EDITS if split_of[family] == "test" else TRAINING_EDITS
-        original = videos.add(in_memory(reader.backbone(frames)), family=family, topic=family)
-        for _ in range(_COPIES_PER_VIDEO):
-            edited = edited_copy(frames, edits, rng, other)
-            copy = videos.add(in_memory(reader.backbone(edited)), family=family, topic=family)
-            videos.pairs.append((original, copy))
+        versions = [frames] + [edited_copy(frames, edits, rng, other) for _ in range(_COPIES_PER_VIDEO)]
+        descriptors = reader.backbone([frame for version in versions for frame in version])
+        original, *copies = (
+            videos.add(in_memory(its), family=family, topic=family)
+            for its in descriptors.split([len(version) for version in versions])
+        )
+        videos.pairs += [(original, copy) for copy in copies]
         # A stand-in for unrelated footage: turned over, so that it is no copy of the video that it came from.
         other = frames[0].rotate(180).crop((0, 0, frames[0].width // 2, frames[0].height // 2))
     return _checked(splits)

@@ -28,6 +28,8 @@ from kinodex.training.recipe import Plan, Product, Recipe, Request, my_share, sp
 
 _NEAREST_NEGATIVES = 5
 _PAPER_RATE = 1e-6
+# Hard triplets grow as the square of the videos.
+_MOST_TRIPLETS = 500_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class DmlRecipe(Recipe):
                 f"Add distractors, or give --set nearest={_NEAREST_NEGATIVES}."
             )
         self.network = dml.Embedding(self.videos.shape[1])
+        self.mined = len(self.triplets)
+        if self.mined > _MOST_TRIPLETS and not request.follows_paper:
+            self.triplets = self.triplets[torch.randperm(self.mined)[:_MOST_TRIPLETS]]
         self.examples = len(self.triplets)
 
     def forward(self, batch: Tensor) -> Tensor:
@@ -107,7 +112,7 @@ class DmlRecipe(Recipe):
             figures=captioned.compared(outcomes),
             split="validation and test by video, with its copies, from the seed",
             split_is_made_up=True,
-            data={"triplets": f"{len(self.triplets):,}, of which {self.hard:,} hard"},
+            data={"triplets": f"{self.mined:,}, of which {self.hard:,} hard", "trained on": f"{self.examples:,}"},
         )
 
     def _outcome(self, videos: CopySet, fusion: dml.Fusion) -> Outcome:

@@ -105,8 +105,7 @@ class PaperNarVidRecipe(RescorerRecipe):
         clips = [part.clip_of[at] for at in captions]
         pictures = [self._pictures("train", clip) for clip in clips]
         mask = self._mask([len(its) for its in pictures], self.padded_size("train"))
-        each_alone = torch.from_numpy(np.concatenate(pictures)[:, None]).to(self.device)
-        frames = _laid_out(self.towers.encode_clips(each_alone)[:, 0], mask)
+        frames = _laid_out(self.towers.encode_frames([frame for its in pictures for frame in its]), mask)
         if not self.network.reads_captions:
             return queries, (frames, torch.zeros_like(frames), mask)
         narration, _, _ = self._through_text_tower([text for clip in clips for text in self.narration["train"][clip]])

@@ -18,6 +18,7 @@ from kinodex.evaluation.text_video import pooled_scores
 from kinodex.methods.rescorer import Pairs, Rescorer, Tensors
 from kinodex.methods.whitening import Sharpening
 from kinodex.models import DEFAULT_MODEL, checkpoints
+from kinodex.models.dual_encoder import gpu
 from kinodex.models.dual_encoder.export_towers import fingerprint
 from kinodex.models.encoder import Sentence
 from kinodex.models.model import towers_of
@@ -50,11 +51,13 @@ class RescorerRecipe(Recipe):
         self.sources = sources(**given)
         self.data = captioned.read_captioned(request)
         self.parts = captioned.checked_parts(self.data, self.available(), "missing")
+        # Search's text tower runs on the CPU alone, where a large set's captions take longer than a GPU's training.
+        is_plain = request.follows_paper or gpu.accelerator() is not None
         self.workspace = request.workspace_for(
             self.data.source,
             towers_of(request.model or DEFAULT_MODEL),
-            is_plain=request.follows_paper,
-            most_tokens=MOST_TOKENS if request.follows_paper else None,
+            is_plain=is_plain,
+            most_tokens=MOST_TOKENS if is_plain else None,
         )
         self.windows: dict[Split, list[Window]] = {}
         self.hubness: dict[Split, list[np.ndarray]] = {}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kinodex.arrays import Floats
+from kinodex.arrays import Floats, Pixels
 from kinodex.errors import KinodexError
 from kinodex.evaluation.datasets import Captioned, Clip, Split, VideoCaption
 from kinodex.evaluation.even_frames import Sampling
@@ -33,8 +33,10 @@ from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 _FULL_TUNING_RATE = 1e-5
 _PAPER_STEPS = 7000
 _MOST_HASTE = 100
-_TEXTS_AT_ONCE = 64
-_CLIPS_AT_ONCE = 4
+# A clip costs as much to encode as some forty captions, so several of them share it.
+_CAPTIONS_A_CLIP = 5
+_TEXTS_AT_ONCE = 256
+_CLIPS_AT_ONCE = 12
 _DISTILLED_FRAMES = 12
 _MOST_CHECKED = 128
 
@@ -86,7 +88,9 @@ class Supervised(Recipe):
         readable = self.data.paths.keys() - unreadable
         self.parts = captioned.checked_parts(self.data, readable, "unreadable", self.data.paths)
         self.towers = TunableTowers(self.base, schedule=self.schedule, settings=self.settings)
-        self.examples = len(self.parts["train"].captions)
+        usual = 1 if self.request.follows_paper else _CAPTIONS_A_CLIP
+        self.groups = self.parts["train"].caption_groups(self.settings.captions or usual)
+        self.examples = len(self.groups)
 
     @property
     def sampling(self) -> Sampling:
@@ -95,31 +99,36 @@ class Supervised(Recipe):
     def clips(self, split: Split) -> list[Clip]:
         return captioned.clips_of(self.data, self.parts[split])
 
-    def pictures(self, split: Split, clip: int) -> np.ndarray:
+    def pictures(self, split: Split, clip: int) -> list[Pixels]:
         file = self.files[self.parts[split].clips[clip]]
         assert file
-        return np.load(file, mmap_mode="r")
+        return list(np.load(file))
 
     def forward(self, batch: Tensor) -> Tensor:
         part = self.parts["train"]
-        mine = my_share(batch).tolist()
+        groups = torch.tensor([self.groups[at] for at in batch.tolist()])
+        mine = my_share(groups)
         rng = Random(int(torch.randint(2**31, ())))
-        clips = [self.pictures("train", part.clip_of[at]) for at in mine]
+        clips = [self.pictures("train", part.clip_of[at]) for at in mine[:, 0].tolist()]
         if self.settings.augment:
-            clips = [augmented(clip, rng) for clip in clips]
+            clips = augmented(clips, rng)
         videos = from_everyone(normalize(self.encode(clips).mean(dim=1)))
-        texts = from_everyone(self._texts("train", mine))
+        texts = from_everyone(self._texts("train", mine.flatten().tolist()).unflatten(0, mine.shape))
+        losses = []
         with torch.autocast(self.device.type, enabled=False):
-            also_right = captioned.no_negatives(self.request, part, batch.tolist()).to(self.device)
-            return contrastive_loss(self.towers.texts.logit_scale * texts @ videos.T, also_right)
+            for captions, vectors in zip(groups.T.tolist(), texts.unbind(dim=1), strict=True):
+                also_right = captioned.no_negatives(self.request, part, captions).to(self.device)
+                losses.append(contrastive_loss(self.towers.texts.logit_scale * vectors @ videos.T, also_right))
+        return torch.stack(losses).mean()
 
     def haste(self, weight: str, steps: int) -> float:
         """Clip positions start at zero, and order means nothing until they have grown. A short run must hurry them."""
         hurried = ".positions." in weight and not (self.settings.distill or self.request.follows_paper)
         return min(max(_PAPER_STEPS / max(steps, 1), 1), _MOST_HASTE) if hurried else 1.0
 
-    def encode(self, clips: Sequence[np.ndarray]) -> Tensor:
-        return self.towers.encode_clips(torch.from_numpy(np.stack(clips)).to(self.device))
+    def encode(self, clips: Sequence[Sequence[Pixels]]) -> Tensor:
+        """[clips, frames, width]."""
+        return self.towers.encode_frames([frame for clip in clips for frame in clip]).unflatten(0, (len(clips), -1))
 
     def untrained(self) -> float:
         return captioned.recall_sum(self.plain_outcomes("validation"))
@@ -168,7 +177,7 @@ class Supervised(Recipe):
             texts = self._plain_texts(split)
         return part.outcomes(pooled_scores(texts, clips, self.pooling))
 
-    def encode_to_check(self, clips: Sequence[np.ndarray]) -> Tensor:
+    def encode_to_check(self, clips: Sequence[Sequence[Pixels]]) -> Tensor:
         """`encode` outside a training step, where nothing else chooses the precision."""
         with self.mixed_precision():
             return self.encode(clips)
@@ -205,10 +214,6 @@ class Distilling(Supervised):
         sentences = torch.from_numpy(np.array([sentence.vector for sentence in generic]))
         self.probes = (sentences - sentences.mean(dim=0)) / sentences.var(dim=0).sum().sqrt()
 
-    def encode(self, clips: Sequence[np.ndarray]) -> Tensor:
-        short = [part for clip in clips for part in np.split(clip, len(clip) // self.schedule.frames)]
-        return super().encode(short).reshape(len(clips), len(clips[0]), -1)
-
     def forward(self, batch: Tensor) -> Tensor:
         pictures, wanted = self._examples("train", my_share(batch).tolist())
         errors = self.encode(pictures) - wanted
@@ -228,7 +233,7 @@ class Distilling(Supervised):
             cosines.append((self.encode_to_check(pictures) * wanted).sum(dim=-1))
         return float(torch.cat(cosines).mean())
 
-    def _examples(self, split: Split, numbers: Sequence[int]) -> tuple[list[np.ndarray], Tensor]:
+    def _examples(self, split: Split, numbers: Sequence[int]) -> tuple[list[list[Pixels]], Tensor]:
         """Their pictures, and the plain encoder's vectors for those."""
         size = self.schedule.frames
         pictures = []

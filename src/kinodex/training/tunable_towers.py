@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from pydantic import PositiveInt
@@ -11,15 +13,19 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.utils.checkpoint import checkpoint
 
+from kinodex.arrays import Pixels
 from kinodex.errors import KinodexError
 from kinodex.methods.tempme import Schedule, paper_schedule
 from kinodex.models import checkpoints, trained
 from kinodex.models.dual_encoder.layout import Layout, read_layout
 from kinodex.models.dual_encoder.towers import load_towers
+from kinodex.training.repeats import without_repeats
 
 _ATTENTION = ["q_proj", "k_proj", "v_proj"]
-# Past this many frames, activations are worked out again rather than kept, so that any batch fits in memory.
-_FRAMES_AT_ONCE = {"cpu": 96, "mps": 96, "cuda": 384}
+_FRAMES_AT_ONCE = 96
+_MOST_FRAMES_ON_CUDA = 144
+# Twice what a frame's activations take in a base model.
+_CUDA_BYTES_A_FRAME = 200e6
 _TEXTS_A_FRAME = 3
 
 
@@ -33,6 +39,8 @@ class TempMeSettings:
     rank: PositiveInt = 8
     tune_text: bool = True
     augment: bool = True
+    captions: PositiveInt | None = None
+    """How many of a clip's captions a step learns from. The paper's is one."""
     frames: PositiveInt | None = None
     removed: int | None = None
     groups: tuple[int, ...] | None = None
@@ -90,14 +98,22 @@ class TunableTowers(nn.Module):
                 self._adapt(self.texts, self.texts.backbone.encoder.layers, settings, _ATTENTION)
         self.pictures.get_submodule("tempme").requires_grad_(True)
 
-    def encode_clips(self, clips: Tensor) -> Tensor:
-        """Bytes [clips, frames, side, side, 3] to unit vectors [clips, frames, width]."""
-        parts = clips.split(max(_FRAMES_AT_ONCE[clips.device.type] // clips.shape[1], 1))
-        return normalize(torch.cat(_in_parts(self.pictures, parts)).float(), dim=-1)
+    def encode_frames(self, frames: Sequence[Pixels]) -> Tensor:
+        """Unit vectors [frames, width]. Where the tower joins frames, these are whole clips, one after another."""
+        device = self.pictures.scale.device
+        distinct, places = without_repeats(frames)
+        pictures = torch.from_numpy(np.stack(distinct)).to(device)
+        joined = self.pictures.clip_frames or 1
+        if joined > 1:
+            pictures = pictures[places]
+        clips = pictures.unflatten(0, (-1, joined))
+        parts = clips.split(max(_frames_at_once(device) // joined, 1))
+        vectors = normalize(torch.cat(_in_parts(self.pictures, parts)).float(), dim=-1).flatten(0, 1)
+        return vectors if joined > 1 else vectors.index_select(0, torch.tensor(places, device=device))
 
     def encode_texts(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Unit vectors [texts, width], and a vector for each token [texts, length, width]."""
-        parts = ids.split(_TEXTS_A_FRAME * _FRAMES_AT_ONCE[ids.device.type])
+        parts = ids.split(_TEXTS_A_FRAME * _frames_at_once(ids.device))
         vectors, tokens = zip(*_in_parts(self.texts.with_tokens, parts), strict=True)
         return normalize(torch.cat(vectors).float(), dim=-1), torch.cat(tokens).float()
 
@@ -120,6 +136,15 @@ class TunableTowers(nn.Module):
             # The paper adapts one fused projection, so its three parts share their first factor.
             attention = layer.self_attn
             attention.k_proj.lora_A = attention.v_proj.lora_A = attention.q_proj.lora_A
+
+
+@cache
+def _frames_at_once(device: torch.device) -> int:
+    """Past this many, activations are worked out again rather than kept, so that any batch fits in memory."""
+    if device.type != "cuda":
+        return _FRAMES_AT_ONCE
+    _, total_bytes = torch.cuda.mem_get_info(device)
+    return min(int(total_bytes / _CUDA_BYTES_A_FRAME), _MOST_FRAMES_ON_CUDA)
 
 
 def _in_parts(tower: Callable[[Tensor], Any], parts: Sequence[Tensor]) -> list[Any]:

@@ -11,12 +11,16 @@ from kinodex.indexing.stages.contract import Cues, Stage, StageFrame, TextSource
 from kinodex.media.types import Cue
 from kinodex.store import Store
 
+_BATCH = 32
+# A GPU takes as long over a word of many captions as of few.
+_GPU_BATCH = 128
+
 
 class Narration(Stage):
     kind = "narration"
     needs = "thumbnails"
     activity = "Narrating"
-    batch_size = 32
+    batch_size = _BATCH
     same_from_cosine = SAME_CAPTION
 
     def __init__(self, store: Store, model: str, prompt: str) -> None:
@@ -38,6 +42,8 @@ class Narration(Stage):
         from kinodex.models.captioner import Captioner
 
         self._describe = Captioner(self._model, self._prompt)
+        if self._describe.is_on_gpu:
+            self.batch_size = _GPU_BATCH
 
     def read_batch(self, pieces: Sequence[StageFrame]) -> Iterable[Cues]:
         texts = self._describe([piece.image for piece in pieces])

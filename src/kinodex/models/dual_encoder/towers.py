@@ -101,7 +101,9 @@ class _Lookup(nn.Module):
         self._table = table
 
     def forward(self, ids: Tensor) -> Tensor:
-        return self._table[ids.cpu()].to(ids.device)
+        # Most of a batch is padding and common words, whose rows need cross to a GPU only once.
+        distinct, places = ids.unique(return_inverse=True)
+        return self._table[distinct.cpu()].to(ids.device)[places]
 
 
 def load_towers(checkpoint: Path, schedule: Schedule | None = None) -> tuple[PictureTower, TextTower]:
