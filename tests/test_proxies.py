@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 
 from kinodex import Library
+from kinodex.errors import UnreadableError
 from kinodex.files.hashes import full_digest
 from kinodex.files.proxy_names import Originals
-from kinodex.indexing import proxies
+from kinodex.indexing import proxies, proxy_match
 from kinodex.media.workers.pool import Pool
 
 LARGE, SMALL = (480, 360), (280, 210)
@@ -164,3 +165,13 @@ def test_a_pair_stays_one_through_a_move_and_a_merge(library, original, proxy, t
         merged.merge(library.folder)
         assert merged.proxy_of(merged.video(moved / original.name).id) == str(moved / proxy.name)
         assert hits(merged) == [original.name]
+
+
+def test_a_comparison_that_the_decoder_fails_is_made_again(library, original, proxy, monkeypatch):
+    def crash(*_):
+        raise UnreadableError("the decoder crashed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(proxy_match, "_probe", crash)
+        assert library.index(original.parent).proxies == 0
+    assert library.index(original.parent).proxies == 1

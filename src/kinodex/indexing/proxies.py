@@ -5,6 +5,7 @@ from contextlib import closing
 
 import xxhash
 
+from kinodex.errors import UnreadableError
 from kinodex.files.proxy_names import Originals, may_be_proxy
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
@@ -105,7 +106,7 @@ def _first_match(
     for original in originals:
         try:
             proxy = match_proxy(decoder, file, original)
-        except OSError:
+        except (OSError, UnreadableError):
             # The next run compares them again.
             continue
         if proxy:

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from kinodex.arrays import Floats
-from kinodex.errors import UnreadableError
 from kinodex.files.kinds import suffix_of
 from kinodex.files.records import FileRecord
 from kinodex.media.frames_at import FrameJob
@@ -56,14 +55,7 @@ class _Probe(NamedTuple):
 
 
 def match_proxy(decoder: QueryDecoder, file: FileRecord, original: FileRecord) -> Proxy | None:
-    """None if it holds other footage. An OSError is trouble that may pass."""
-    try:
-        return _match(decoder, file, original)
-    except UnreadableError:
-        return None
-
-
-def _match(decoder: QueryDecoder, file: FileRecord, original: FileRecord) -> Proxy | None:
+    """None if it holds other footage. An OSError or an UnreadableError leaves that open."""
     pairs = [(_probe(decoder, file.path, 0), _probe(decoder, original.path, 0))]
     small, large = (probe.info for probe in pairs[0])
     if not (small.expected_seconds and large.expected_seconds) or _area(small) > _area(large):
