@@ -1,5 +1,6 @@
 """Tracing edited footage to its source, with the real model."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -139,6 +140,16 @@ def test_a_bad_query_gets_a_reason_and_the_others_go_on(sources, cli, tmp_path):
     assert page.count("data:image/jpeg") >= 2
     assert "&lt;script&gt;c.mp4" in page
     assert "<script>" not in page
+
+
+def test_a_source_is_named_by_its_original_with_its_twins_beside_it(library, tmp_path):
+    frames = list(footage.scene("china", 0, 6))
+    original = footage.write(tmp_path / "clips/concert.mp4", frames, 15)
+    twin = footage.save(original.with_stem("concert copy"), original.read_bytes())
+    os.utime(twin, (original.stat().st_mtime + 1,) * 2)
+    library.index(original.parent)
+    (copy,) = library.copies(footage.write(tmp_path / "reupload.mp4", frames[15:], 15))
+    assert (copy.path, copy.also_in) == (str(original), [str(twin)])
 
 
 def test_a_twin_that_has_changed_or_gone_is_no_copy(library, tmp_path):

@@ -144,7 +144,7 @@ def takes(tmp_path, library):
     master = list(footage.scene("china", 0, 4))
     small = [frame[::2, ::2] for frame in master[::3]]
     footage.write(folder / "a small copy.mp4", small, 5, options={"crf": "28"})
-    shutil.copy2(folder / "take0.mp4", folder / "z.mp4")
+    shutil.copy2(folder / "take0.mp4", folder / "take0 copy.mp4")
     library.index(folder)
     return folder
 
@@ -153,7 +153,7 @@ def takes(tmp_path, library):
 def test_every_take_is_listed_and_only_the_same_footage_is_folded(library, takes, by):
     hits = library.search("anything", by=by)
     folded = {Path(hit.path).stem: [Path(path).stem for path in hit.also_in] for hit in hits}
-    assert folded == {"take0": ["z", "a small copy"], "take1": [], "take2": []}
+    assert folded == {"take0": ["take0 copy", "a small copy"], "take1": [], "take2": []}
     for hit in hits:
         assert library.search(like=hit, k=1, by=by)[0].path == hit.path
 
@@ -164,7 +164,30 @@ def test_a_hit_names_the_best_file_that_is_online_and_within_the_paths(library, 
     assert (alone.path, alone.also_in) == (str(small), [])
     best = library.search(like=alone, k=1)[0]
     assert (best.path, best.video_id) == (str(takes / "take0.mp4"), library.video(takes / "take0.mp4").id)
-    for name in ("take0.mp4", "z.mp4"):
+    for name in ("take0.mp4", "take0 copy.mp4"):
         (takes / name).unlink()
     left = library.search(like=alone, k=1)[0]
     assert (left.path, left.online) == (str(small), True)
+
+
+def test_a_hit_names_the_copy_that_duplicates_keeps(library, tmp_path):
+    original = footage.write(tmp_path / "clips/concert.mp4", footage.scene("china", 0, 4), 15)
+    copy = shutil.copy2(original, original.with_name("concert copy.mp4"))
+    library.index(original.parent)
+
+    def named():
+        (hit,) = library.search("anything", by="video")
+        (group,) = library.duplicates()
+        return {hit.path, library.video(hit.video_id).path, group.keep}
+
+    assert named() == {str(original)}
+    library.keep(copy)
+    assert named() == {str(copy)}
+
+
+def test_a_name_that_matches_gives_the_master_of_the_file_that_bears_it(library, takes):
+    (takes / "a small copy.mp4").rename(takes / "pottery.mp4")
+    library.index(takes)
+    (hit,) = [hit for hit in library.search("pottery", by="video") if "name" in hit.matched]
+    assert hit.path == str(takes / "take0.mp4")
+    assert str(takes / "pottery.mp4") in hit.also_in

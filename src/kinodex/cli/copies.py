@@ -8,7 +8,7 @@ import typer
 
 from kinodex.cli.index import index_first
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
-from kinodex.cli.output import print_json, progress_bar, say, show
+from kinodex.cli.output import print_json, progress_bar, say, show, show_other_files
 from kinodex.copies.drop_list import drop_lines
 from kinodex.copies.results import Copy, Duplicates, Findings
 from kinodex.errors import KinodexError, UnreadableError
@@ -159,6 +159,7 @@ def _show_copies(query: str, matches: list[Copy]) -> None:
             f"of {match.path}",
             (f"({', '.join(notes)})", "dim"),
         )
+        show_other_files(match.also_in)
 
 
 def _tell_unchecked(unchecked: dict[str, str]) -> None:

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from kinodex.text import printable
 
+_SHOWN_COPIES = 3
 _json_stream: TextIO | None = None
 
 
@@ -39,6 +40,14 @@ def show(*cells: str | tuple[str, str]) -> None:
         out.print(Text("  ").join(Text(_safe(text), style) for text, style in styled))
     else:
         print("  ".join(_safe(text) for text, _ in styled).rstrip())
+
+
+def show_other_files(paths: list[str]) -> None:
+    """Below a result, the files that hold the same footage."""
+    for path in paths[:_SHOWN_COPIES]:
+        show("    ", ("also in", "dim"), path)
+    if len(paths) > _SHOWN_COPIES:
+        show("    ", (f"and {len(paths) - _SHOWN_COPIES:,} more, which --json lists", "dim"))
 
 
 def keep_stdout_for_json() -> None:

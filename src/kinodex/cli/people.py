@@ -45,7 +45,8 @@ def people(
     else:
         for person in everyone:
             _show_person(opened, person)
-        say("Name a group with `kinodex people name NUMBER NAME`. `--pictures FOLDER` saves a face of each.")
+        if not all(person.name for person in everyone):
+            say("Name a group with `kinodex people name NUMBER NAME`. `--pictures FOLDER` saves a face of each.")
 
 
 def _show_person(library: Library, person: Person) -> None:

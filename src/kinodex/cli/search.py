@@ -10,7 +10,7 @@ import typer
 from kinodex.cli.index import index_first
 from kinodex.cli.lists import read_list
 from kinodex.cli.options import Context, JsonOption, LibraryOption, PathsArgument, begin
-from kinodex.cli.output import print_json, say, show
+from kinodex.cli.output import print_json, say, show, show_other_files
 from kinodex.errors import KinodexError
 from kinodex.export.formats import ENDINGS, check_target
 from kinodex.files import storage
@@ -27,7 +27,6 @@ from kinodex.text import clock, counted
 
 _EXPLAINED_FRAMES = 3
 _EXPLAINED_TERMS = 5
-_SHOWN_COPIES = 3
 _REFINING = "Refining"
 _FILTERS = "Filters"
 _EXPORT = "Export"
@@ -235,10 +234,7 @@ def _show_hits(hits: list[Hit], *, titled: bool) -> None:
             hit.path,
             (f"({', '.join([*notes, *facts, f'id {hit.thumbnail_id}'])})", "dim"),
         )
-        for path in hit.also_in[:_SHOWN_COPIES]:
-            show("    ", ("also in", "dim"), path)
-        if len(hit.also_in) > _SHOWN_COPIES:
-            show("    ", (f"and {len(hit.also_in) - _SHOWN_COPIES:,} more, which --json lists", "dim"))
+        show_other_files(hit.also_in)
         if hit.words:
             show("    ", (f"{' and '.join(hit.matched).replace('_', ' ')}:", "dim"), hit.words)
         if hit.explanation:

@@ -29,6 +29,8 @@ class Copy:
     """The measures that `score` rests on."""
     same_recording: bool = False
     """Whether the two share no footage, but are probably parts of one recording."""
+    also_in: list[str] = field(default_factory=list)
+    """The other files with the same bytes as `path`."""
 
 
 @dataclass(frozen=True)

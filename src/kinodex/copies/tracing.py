@@ -18,7 +18,7 @@ from kinodex.errors import UnreadableError, UnsuitableError
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.media.comparing.job import Comparison, ComparisonJob
 from kinodex.media.workers.query_decoder import QueryDecoder
-from kinodex.search.hits import best_path
+from kinodex.search.hits import best_file
 from kinodex.store import Store
 
 # Samples that are fetched for each view. More find a source among more look-alikes, and cost checks.
@@ -119,8 +119,8 @@ class Tracer:
 
     def _as_copy(self, pass_id: int, segment: Segment) -> Copy:
         video_id = self._store.videos.video_of(pass_id)
-        path, _ = best_path(self._store, self._volumes, video_id)
-        return segment.as_copy(self._path, path, video_id)
+        file = best_file(self._store, self._volumes, [video_id])
+        return replace(segment.as_copy(self._path, file.path, video_id), also_in=file.others)
 
 
 def _unaligned(candidate: Candidate) -> Segment:

@@ -12,7 +12,7 @@ from kinodex.store import Store
 from kinodex.text import printable
 
 _KINDS = ("speech", "subtitles")
-_REMEDY = "Transcribe with `kinodex index --speech`, or put subtitles beside the video."
+_REMEDY = "If anyone speaks, transcribe with `kinodex index --speech`, or put subtitles beside the video."
 
 
 def cues_of(store: Store, video: IndexedVideo) -> list[Cue]:

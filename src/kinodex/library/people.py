@@ -13,7 +13,7 @@ from kinodex.files.volumes import Volumes
 from kinodex.indexing import naming
 from kinodex.library.base import LibraryBase, as_list, check_type
 from kinodex.media.pictures import as_shown, read_picture
-from kinodex.search.hits import best_path
+from kinodex.search.hits import best_file
 from kinodex.store.faces import LARGEST_ID, StoredFace
 from kinodex.store.people import Person
 
@@ -53,7 +53,7 @@ class KnowingPeople(LibraryBase):
         with self.store.database.snapshot():
             faces = self.store.faces.searched_of_person(self._person_id(person), *_page(limit, offset))
             videos = {face.video_id for face in faces if face.video_id}
-            paths = {video_id: best_path(self.store, volumes, video_id)[0] for video_id in videos}
+            paths = {video_id: best_file(self.store, volumes, [video_id]).path for video_id in videos}
         return [_shown(face, paths.get(face.video_id or 0)) for face in faces]
 
     def face_picture(self, face_id: int) -> bytes:

@@ -7,10 +7,13 @@ from typing import Literal
 
 from kinodex.errors import NotFoundError
 from kinodex.files import storage
+from kinodex.files.bins import may_be_emptied
+from kinodex.files.originals import original_first
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.media.camera_moves import Camera
 from kinodex.store import Store
+from kinodex.store.comparisons import Comparisons
 
 ShotSize = Literal["close-up", "medium", "wide"]
 
@@ -106,7 +109,7 @@ def indexed_video(store: Store, video: int | str, preferred: str = "") -> Indexe
     records = [record for record in records if record.video_id]
     if not records:
         raise NotFoundError(f"The library has no video {video}.")
-    records.sort(key=lambda record: record.path != preferred)
+    records = sorted(_best_first(store, records), key=lambda record: record.path != preferred)
     online = next(filter(is_current, records), None)
     record = online or records[0]
     facts = store.videos.get(record.video_id or 0)
@@ -122,27 +125,40 @@ def indexed_video(store: Store, video: int | str, preferred: str = "") -> Indexe
     )
 
 
-def best_path(store: Store, volumes: Volumes, video_id: int, folders: tuple[str, ...] = ()) -> tuple[str, bool]:
-    """One of a video's paths within `folders`, and whether it is online. One that is online comes first."""
-    records = _within(store.files.of_video(video_id), folders)
-    online = _first_online(records, volumes)
-    return (online or records[0]).path, online is not None
-
-
 def best_file(
-    store: Store, volumes: Volumes, video_ids: Iterable[int], folders: tuple[str, ...], *, among: Collection[int] = ()
+    store: Store,
+    volumes: Volumes,
+    video_ids: Iterable[int],
+    folders: tuple[str, ...] = (),
+    *,
+    among: Collection[int] = (),
 ) -> BestFile:
-    """Of the files within `folders` that hold these videos: online, then the most pixels, then the most bytes.
+    """Of the files within `folders` that hold these videos: online, then as `_best_first` orders them.
 
     If some videos are given as `among`, the best is one of theirs.
     """
-    videos = sorted(map(store.videos.get, video_ids), key=lambda video: (-video.width * video.height, -video.size))
-    records = [record for video in videos for record in _within(store.files.of_video(video.id), folders)]
+    held = [record for video_id in video_ids for record in _within(store.files.of_video(video_id), folders)]
+    records = _best_first(store, held)
     eligible = [record for record in records if record.video_id in among] or records
     online = _first_online(eligible, volumes)
     best = online or eligible[0]
     others = [record.path for record in records if record.path != best.path and volumes.presence(record) != "deleted"]
     return BestFile(path=best.path, online=online is not None, video_id=best.video_id or 0, others=others)
+
+
+def _best_first(store: Store, records: list[FileRecord]) -> list[FileRecord]:
+    """As `duplicates` chooses among copies, so that a timeline links to a file that stays."""
+    if len(records) == 1:
+        return records
+    comparisons = Comparisons(store.database)
+    videos = {video_id: store.videos.get(video_id or 0) for video_id in {record.video_id for record in records}}
+
+    def rank(record: FileRecord) -> tuple[int, ...]:
+        video = videos[record.video_id]
+        stays = may_be_emptied(record.path), not comparisons.is_keeper(record.path)
+        return *stays, -video.width * video.height, -video.size, *original_first(record)
+
+    return sorted(records, key=rank)
 
 
 def _within(records: list[FileRecord], folders: tuple[str, ...]) -> list[FileRecord]:

@@ -80,7 +80,9 @@ class Searcher:
         span = found.span
         passes = {self.store.videos.video_of(pass_id): pass_id for pass_id in (span.pass_id, *span.same_in)}
         worded = {video_id for video_id, pass_id in passes.items() if pass_id in found.worded_in}
-        file = best_file(self.store, volumes, passes, scope.folders, among=worded)
+        # A copy may have other sound, but a telling name is no reason to prefer it to its master.
+        is_named_only = set(found.matched) <= {"picture", "name"}
+        file = best_file(self.store, volumes, passes, scope.folders, among=() if is_named_only else worded)
         met = query.required if found.words else query.required | query.shown
         time = span.time_seconds
         if met.people and not found.words:

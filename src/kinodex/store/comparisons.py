@@ -69,6 +69,9 @@ class Comparisons:
         """The files that the user chose to keep."""
         return [os.fsdecode(path) for (path,) in self._query("SELECT path FROM keepers ORDER BY path")]
 
+    def is_keeper(self, path: str) -> bool:
+        return bool(self._query("SELECT 1 FROM keepers WHERE path = ?", os.fsencode(path)))
+
     def set_keeper(self, path: str, *, marked: bool) -> None:
         insert = "INSERT OR IGNORE INTO keepers VALUES (?)"
         delete = "DELETE FROM keepers WHERE path = ?"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from kinodex.files import storage
+from kinodex.files.originals import original_first
 from kinodex.files.records import FileRecord
 from kinodex.files.volumes import Volumes, is_current
 from kinodex.store import Store
@@ -70,7 +71,7 @@ def gather_members(
             (records[done.id] if is_online else members[done.id].offline).append(record)
     for pass_id, online in records.items():
         distinct: dict[object, FileRecord] = {}
-        for record in sorted(online, key=_age):
+        for record in sorted(online, key=original_first):
             distinct.setdefault(record.path if each_link or len(online) == 1 else file_identity(record.path), record)
         members[pass_id].online = list(distinct.values())
     return members, {path: reason for path, reason in unchecked.items() if path not in checked}
@@ -83,7 +84,3 @@ def file_identity(path: str) -> object:
     except OSError:
         return path
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_ino else storage.real_path(path)
-
-
-def _age(record: FileRecord) -> tuple[bool, int, int]:
-    return os.path.islink(storage.native(record.path)), record.stamp.mtime_ns, len(record.path)

@@ -119,7 +119,7 @@ function show(traced) {
 function summary(name, copies, duration) {
   if (!copies.length) return `No footage of ${name} was found in the library.`;
   const covered = coveredSeconds(copies);
-  const sources = new Set(copies.map(({ path }) => path)).size;
+  const sources = new Set(copies.flatMap(({ path, also_in }) => [path, ...also_in])).size;
   return `${percent(Math.min(covered / duration, 1))} of ${name} is in ${counted(sources, "file")} of the library.`;
 }
 
