@@ -286,7 +286,7 @@ def test_previews_come_from_the_proxy_and_clips_from_the_original(library, tmp_p
     (clip,) = library.export([Selection(str(original), 1, 2)], tmp_path / "clip.mp4")
     preview = library.preview(original, 1, 2, tmp_path / "preview.mp4")
     with av.open(clip) as one, av.open(preview) as other:
-        assert (one.streams.video[0].width, other.streams.video[0].width) == (480, 280)
+        assert (one.streams.video[0].codec_context.width, other.streams.video[0].codec_context.width) == (480, 280)
 
 
 def test_transcripts_of_a_video_and_of_hits(library, tmp_path):
