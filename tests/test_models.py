@@ -12,6 +12,7 @@ import pytest
 import torch
 import transformers
 from footage import video
+from openvino import opset15 as ops
 from safetensors.torch import load_file, save_file
 
 from kinodex import KinodexError
@@ -120,6 +121,33 @@ def test_a_machines_precision_has_no_say_in_merging(checkpoint, tmp_path, monkey
     monkeypatch.setattr(merging_schedule, "LEAST_AGREEMENT", 0.9999)
     chosen, _ = export(merged=partial(plain, merged=True), least_agreement=0.5)
     assert not chosen.merged_tokens
+
+
+def test_a_tower_that_noise_unsettles_may_stray_as_far_in_int8(checkpoint, tmp_path, monkeypatch):
+    folder = checkpoint("siglip", layers=1)
+    layout = read_layout(folder)
+    steady = partial(graphs.picture_graph, layout, read_weights(folder))
+    calibration, check = precision.picture_inputs(layout.framing)
+    monkeypatch.setattr(precision, "_precisions", lambda: [("f32", 2), ("f32", None)])
+
+    def unsteady():
+        """It sees only the lowest bit of the first pixel."""
+        graph = steady()
+        (pixels,) = graph.get_parameters()
+        readers = pixels.output(0).get_target_inputs()
+        first = ops.slice(pixels, [0, 0], [1, 1], [1, 1], [1, 2])
+        lowest = ops.bitwise_and(first, ops.constant(np.uint8(1))) * ops.constant(np.uint8(255))
+        for reader in readers:
+            reader.replace_source_output(ops.broadcast(lowest, ops.shape_of(pixels)).output(0))
+        return graph
+
+    def weights(build, **options):
+        given = {"calibration": calibration, "check": check, "least_agreement": 0.99}
+        return precision.export_fastest(build, tmp_path / "tower.xml", **given, **options)[0].weights
+
+    assert weights(steady, is_unsteady=True) == "f32"
+    assert weights(unsteady) == "f32"
+    assert weights(unsteady, is_unsteady=True) == "int8"
 
 
 def test_the_default_model_merges_tokens_and_survives_a_flat_picture(real_model):

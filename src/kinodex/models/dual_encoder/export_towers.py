@@ -62,6 +62,7 @@ def export(checkpoint: Path, folder: Path) -> None:
         calibration=calibration,
         check=check,
         least_agreement=_LEAST_AGREEMENT,
+        is_unsteady=bool(tuning and (tuning["schedule"]["groups"] or tuning["schedule"]["removed"])),
     )
     by_chance = vectors @ np.load(folder / card.SENTENCE_BANK).T
     Card(

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import openvino
 from PIL import Image, ImageOps
 
@@ -23,10 +24,25 @@ Build = Callable[[], openvino.Model]
 
 
 def export_fastest(
-    plain: Build, file: Path, *, merged: Build | None = None, calibration: Inputs, check: Inputs, least_agreement: float
+    plain: Build,
+    file: Path,
+    *,
+    merged: Build | None = None,
+    calibration: Inputs,
+    check: Inputs,
+    least_agreement: float,
+    is_unsteady: bool = False,
 ) -> tuple[Precision, Floats]:
-    """Write the fastest variant whose vectors for `check` agree with those of `plain`, which are returned too."""
-    seen, expected = quantize.observe(plain(), calibration, check)
+    """Write the fastest variant whose vectors for `check` agree with those of `plain`, which are returned too.
+
+    A picture tower `is_unsteady` if the least change makes other tokens merge. A variant may then also stray as far as
+    `plain` itself does for noise that nobody could see.
+    """
+    noisy = _with_least_noise(check) if is_unsteady else []
+    seen, vectors = quantize.observe(plain(), calibration, [*check, *noisy])
+    expected = vectors[: len(check)]
+    if is_unsteady:
+        least_agreement *= float((vectors[len(check) :] * expected).sum(axis=-1).mean())
 
     def agreement_of(graph: cpu.CpuGraph) -> float:
         return float((graph.vectors(check) * expected).sum(axis=-1).mean())
@@ -75,6 +91,11 @@ def picture_inputs(framing: Framing) -> tuple[Inputs, Inputs]:
         unseen = ImageOps.mirror(image.crop((width // 8, height // 5, width * 7 // 8, height)))
         check.append([model_input(unseen, framing)])
     return calibration, check
+
+
+def _with_least_noise(pictures: Inputs) -> Inputs:
+    rng = np.random.default_rng(0)
+    return [[pixels ^ rng.integers(2, size=pixels.shape, dtype=np.uint8)] for (pixels,) in pictures]
 
 
 def _precisions() -> Iterator[tuple[str, int | None]]:
