@@ -183,10 +183,10 @@ def test_vectors_as_parquet_rank_as_search_does(indexed, tmp_path, cli):
 
 
 def test_export_on_the_command_line(indexed, tmp_path, cli):
-    assert (
-        cli(indexed.folder, "search", "a cat", "-k", 2, "--export", tmp_path / "clips", "--handles", 1).returncode == 0
-    )
+    done = cli(indexed.folder, "search", "a cat", "-k", 2, "--export", tmp_path / "clips", "--handles", 1)
+    assert done.returncode == 0
     assert len(os.listdir(tmp_path / "clips")) == 2
+    assert "Weak, and exported all the same: 1 of 2 hits." in done.stderr
     refused = cli(indexed.folder, "search", "a cat", "--export", tmp_path / "cut.aaf")
     assert (refused.returncode, refused.stdout, ".otio" in refused.stderr) == (1, "", True)
 

@@ -163,6 +163,8 @@ def search(
     if export:
         for file in opened.export(found, export, handles=handles, force=force, alternatives=alternatives):
             say(f"Wrote {file}.")
+        if weak := sum(not hit.confident for hit in found):
+            say(f"Weak, and exported all the same: {weak:,} of {counted(found, 'hit')}.", "yellow")
 
 
 def _texts(text: str | None, queries: str | None, *, needs_text: bool) -> Sequence[str | None]:
