@@ -8,10 +8,7 @@ from urllib.parse import unquote, urlsplit
 import av
 import footage
 import numpy as np
-import opentimelineio as otio
-import pyarrow.parquet as pq
 import pytest
-import voices
 from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw
 from soundtracks import pitches, tone, with_sound
@@ -100,6 +97,8 @@ def test_a_clip_of_slides_lasts_as_long_as_was_asked(library, tmp_path, start, e
 
 
 def test_a_clip_keeps_its_sound_in_step_has_handles_and_replaces_nothing(library, tmp_path):
+    import voices
+
     sound = np.zeros(4 * voices.RATE)
     sound[round(2.5 * voices.RATE) :] = 0.5 * np.sin(np.arange(round(1.5 * voices.RATE)) / 4)
     video = voices.dub(footage.write(tmp_path / "silent.mp4", numbered(100), 25), sound, tmp_path / "beep.mp4")
@@ -126,6 +125,8 @@ def test_a_clip_is_upright(library, tmp_path, turn):
 
 @pytest.mark.parametrize("ending", ["otio", "xml"])
 def test_a_timeline_of_mixed_rates_points_at_the_right_frames(shelf, tmp_path, ending):
+    import opentimelineio as otio
+
     (file,) = shelf.export([shelf.cut(name, 20, 50) for name in SOURCES], tmp_path / f"cut.{ending}")
     clips = list(otio.adapters.read_from_file(file).video_tracks()[0].find_clips())
     for clip, (name, (rate, _, origin)) in zip(clips, SOURCES.items(), strict=True):
@@ -138,6 +139,8 @@ def test_a_timeline_of_mixed_rates_points_at_the_right_frames(shelf, tmp_path, e
 
 
 def test_an_edl_keeps_each_sources_own_timecode(shelf, tmp_path):
+    import opentimelineio as otio
+
     texts = []
     for name, (rate, _, origin) in list(SOURCES.items())[:4]:
         (file,) = shelf.export([shelf.cut(name, 20, 50)], tmp_path / f"{name}.edl")
@@ -155,6 +158,8 @@ def test_an_edl_keeps_each_sources_own_timecode(shelf, tmp_path):
 
 
 def test_names_and_queries_stay_text_and_offline_files_still_make_timelines(library, tmp_path):
+    import opentimelineio as otio
+
     video = footage.video(tmp_path / "drive" / "=cmd|<a>&\n002  AX\x01.mp4", fps=25)
     library.index(video.parent)
     hits = library.search("@SUM(A1);=1", k=1)
@@ -174,6 +179,8 @@ def test_names_and_queries_stay_text_and_offline_files_still_make_timelines(libr
 
 
 def test_vectors_as_parquet_rank_as_search_does(indexed, tmp_path, cli):
+    import pyarrow.parquet as pq
+
     assert cli(indexed.folder, "export", tmp_path / "all.parquet").returncode == 0
     table, hit = pq.read_table(tmp_path / "all.parquet"), indexed.search("a cat")[0]
     vectors = np.array(table["vector"].to_pylist())

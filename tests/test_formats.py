@@ -5,21 +5,25 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 from kinodex import Library
-from kinodex.models.descriptors import TrainedDescriptor
-from kinodex.models.dual_encoder.towers import load_towers
-from kinodex.models.rescorers.export_rescorer import load_rescorer
 
 FORMATS = Path(__file__).with_name("formats")
 
 
 def ramp(*shape):
+    import torch
+
     return torch.arange(torch.Size(shape).numel()).view(shape).mul(0.37).sin()
 
 
 def outputs_of(method):
+    import torch
+
+    from kinodex.models.descriptors import TrainedDescriptor
+    from kinodex.models.dual_encoder.towers import load_towers
+    from kinodex.models.rescorers.export_rescorer import load_rescorer
+
     folder = FORMATS / f"{method}-1"
     if method == "dml":
         return TrainedDescriptor.load(folder).network(ramp(1, 3840))

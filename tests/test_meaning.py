@@ -9,7 +9,6 @@ import footage
 import numpy as np
 import pytest
 import soundtracks
-import voices
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -169,6 +168,8 @@ def test_whisper_is_prepared_without_torch(tmp_path):
 
 
 def test_every_voice_is_heard_once(library, tmp_path):
+    import voices
+
     def track(text, delay):
         said = voices.spoken(text)
         times = np.arange(5 * soundtracks.RATE) / soundtracks.RATE - delay

@@ -7,7 +7,6 @@ import zipfile
 import av
 import footage
 import pytest
-import schemathesis
 from fastapi.testclient import TestClient
 from hypothesis import Phase, settings
 from PIL import Image
@@ -207,6 +206,8 @@ def test_another_site_can_neither_read_nor_start_a_job(api, headers):
 @pytest.fixture(scope="module")
 def schema(tmp_path_factory, tiny_model):
     """Jobs are left to their own test: a made-up path such as / would have the whole machine indexed."""
+    import schemathesis
+
     folder = tmp_path_factory.mktemp("fuzzed")
     with Library(folder / "library") as library:
         library.index(footage.video(folder / "a.mp4"), model=tiny_model())
@@ -220,6 +221,7 @@ def schema(tmp_path_factory, tiny_model):
 
 
 def test_no_request_that_schemathesis_makes_is_a_server_error(schema):
+    import schemathesis
     from hypothesis import given
 
     document, client = schema

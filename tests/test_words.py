@@ -5,7 +5,6 @@ import av
 import footage
 import numpy as np
 import pytest
-import voices
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -129,6 +128,8 @@ def test_embedded_subtitles(library, tmp_path):
 
 
 def test_speech_is_found_and_music_and_silence_are_passed_over(library, tmp_path):
+    import voices
+
     said = voices.spoken("The harbour bridge will close for repairs on Monday.")
     sound = np.concatenate([voices.tune(4), np.zeros(2 * voices.RATE), said])
     folder = footage.video(tmp_path / "in/silent.mp4", [("china", 11)]).parent
