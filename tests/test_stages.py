@@ -372,7 +372,7 @@ def test_subtitles_that_can_no_longer_be_read_keep_their_words(library, tmp_path
 def test_subtitles_in_a_folder_of_their_own(library, tmp_path):
     places = {
         "show/Subs/e1/2_English.srt": "e1",
-        "show/subs/E2.en.srt": "e2",
+        "show/sub/E2.en.srt": "e2",
         "film/Subtitles/English.srt": "film",
         "show/Subs/English.srt": None,
     }
