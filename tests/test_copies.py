@@ -1,5 +1,6 @@
 """Tracing edited footage to its source, with the real model."""
 
+import html
 import os
 import shutil
 from pathlib import Path
@@ -130,15 +131,17 @@ def test_what_is_alike_is_rejected(sources, tmp_path, kind):
 def test_a_bad_query_gets_a_reason_and_the_others_go_on(sources, cli, tmp_path):
     footage.save(tmp_path / "q" / "a.mp4", b"")
     footage.video(tmp_path / "q" / "b.mp4", [("black", 3)])
-    write(tmp_path / "q" / "<script>c.mp4", seconds(CAFE, 2, 6), FPS)
+    # Windows allows no < in a name.
+    name = "&amp;c.mp4" if os.name == "nt" else "<script>c.mp4"
+    write(tmp_path / "q" / name, seconds(CAFE, 2, 6), FPS)
     done = cli(sources.folder, "copies", tmp_path / "q", "--json", "--report", tmp_path / "report.html")
     assert done.returncode == 0
     assert "empty file" in done.stderr
     assert "every frame is blank" in done.stderr
     assert [(Path(line["path"]).name, line["is_copy"]) for line in done.lines] == [("cafe.mp4", True)]
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count("data:image/jpeg") >= 2
-    assert "&lt;script&gt;c.mp4" in page
+    assert html.escape(name) in page
     assert "<script>" not in page
 
 
