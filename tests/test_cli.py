@@ -162,6 +162,7 @@ def test_the_terminal_says_when_nothing_matches(cli, indexed):
     assert cli(indexed.folder, "search", "a giraffe").stdout.startswith("Nothing matches well")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
 def test_names_stay_text(cli, library, tmp_path):
     name = os.fsdecode(b"\x1b[2J[bold]\xe9\n.mp4")
     footage.save(tmp_path / "v" / name, footage.video(tmp_path / "a.mp4").read_bytes())
