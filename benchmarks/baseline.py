@@ -40,7 +40,7 @@ def load_session() -> onnxruntime.InferenceSession:
 def one_frame_a_second(path: Path, most_seconds: float):
     with av.open(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         due = 0
         for frame in container.decode(stream):
             seconds = frame.time - container.start_time / av.time_base

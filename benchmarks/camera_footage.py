@@ -126,7 +126,7 @@ def _write(path: Path, frames: Iterator[np.ndarray], size: tuple[int, int], fps:
     with av.open(path, "w") as container:
         options = {"preset": "superfast", "crf": "24", "g": str(gop_seconds * fps), "sc_threshold": "0", "threads": "1"}
         stream = container.add_stream("libx264", fps, options)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

@@ -111,8 +111,8 @@ def shrink(source: Path, out: Path) -> None:
     with av.open(source) as reader, av.open(out, "w", "mp4") as writer:
         video = reader.streams.video[0]
         stream = writer.add_stream("libx264", video.average_rate, {"preset": "veryfast", "g": "15"})
-        stream.height = 240
-        stream.width = round(120 * video.width / video.height) * 2
+        stream.codec_context.height = 240
+        stream.codec_context.width = round(120 * video.codec_context.width / video.codec_context.height) * 2
         stream.time_base = video.time_base
         for frame in reader.decode(video):
             frame.pict_type = av.video.frame.PictureType.NONE

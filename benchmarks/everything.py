@@ -38,7 +38,8 @@ def encode(target: Path, frames: Iterable[av.VideoFrame], rate: int, codec: str 
         stream = container.add_stream(codec, rate, {"preset": "ultrafast", "g": str(2 * rate)} | options)
         for number, frame in enumerate(frames):
             if number == 0:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width = frame.width
+                stream.codec_context.height = frame.height
             frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, rate), 0
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

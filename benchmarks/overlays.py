@@ -41,7 +41,7 @@ def write(path: Path, frames: Iterable[Image.Image], size: tuple[int, int], fps:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", fps, options)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())

@@ -7,7 +7,9 @@ from pathlib import Path
 import av
 import numpy as np
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice
+from piper_tts import PiperVoice
+
+from kinodex.models.downloads import bound_timeouts
 
 RATE = 22_050
 VOICES = ("ljspeech", "john")
@@ -15,6 +17,7 @@ VOICES = ("ljspeech", "john")
 
 @cache
 def _voice(name: str) -> PiperVoice:
+    bound_timeouts()
     model, config = (
         hf_hub_download("rhasspy/piper-voices", f"en/en_US/{name}/medium/en_US-{name}-medium.onnx{ending}")
         for ending in ("", ".json")
