@@ -53,6 +53,13 @@ class Own(kinodex.Stage):
         return [(piece.start_seconds, piece.end_seconds, "marmalade")]
 
 
+class OneCaption:
+    is_on_gpu = False
+
+    def __call__(self, images):
+        return ["marmalade"] * len(images)
+
+
 class OneLine:
     def find(self, picture):
         return [np.array([[0, 0], [99, 0], [99, 20], [0, 20]], "f4")]
@@ -175,7 +182,7 @@ def trial(request, library, folder, monkeypatch):
         return lambda sound: [Cue(sound.start_seconds, sound.end_seconds, "marmalade")]
 
     monkeypatch.setattr("kinodex.models.speech.Listener", listener)
-    monkeypatch.setattr("kinodex.models.captioner.Captioner", lambda *_: lambda images: ["marmalade"] * len(images))
+    monkeypatch.setattr("kinodex.models.captioner.Captioner", lambda *_: OneCaption())
     monkeypatch.setattr("kinodex.models.screen_text.TextReader", OneLine)
     monkeypatch.setattr("kinodex.models.faces.FaceModels", OneFace)
     monkeypatch.setattr("kinodex.models.faces.read_models", list)
