@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from footage import video
+from footage import save, video
 
 from kinodex import Library
 from kinodex.store import Store, connections, schema
@@ -106,7 +106,7 @@ def test_a_library_that_cannot_be_written_is_read_whole(tmp_path, kind, version,
 @pytest.mark.parametrize("kind", DISKS)
 def test_commands_that_index_first_carry_on_with_what_is_there(library, tmp_path, kind):
     known = video(tmp_path / "v" / "known.mp4")
-    shutil.copy2(known, known.with_stem("twin"))
+    save(known.with_stem("twin"), known.read_bytes())
     library.index(known.parent)
     library.close()
     video(tmp_path / "v" / "new.mp4", [("china", 2)])
