@@ -40,7 +40,10 @@ class Trained(NamedTuple):
     method: str
     protocol: str
     settings: dict
-    epochs: int | None = None
+    options: dict
+    """Of `kinodex.train`."""
+    base: str | None = None
+    """A key of `MODELS` to start from."""
 
 
 class Row(NamedTuple):
@@ -51,42 +54,50 @@ class Row(NamedTuple):
     pooling: str = "mean"
 
 
+TUNING = {"epochs": 3, "learning_rate": 1.5e-3}
+RESCORING = {"epochs": 2, "batch": 128}
+ALIGNING = {"epochs": 6}
 MODELS = {
     # With no steps it is the untrained model, but is shown TempMe's frames.
-    "tempme-untrained": Trained("tempme", "paper", {"merging": "none"}, epochs=0),
-    "tempme-lora": Trained("tempme", "paper", {"merging": "none"}),
-    "tempme": Trained("tempme", "paper", {}),
-    "narvid": Trained("narvid", "search", {}),
-    "narvid-unnarrated": Trained("narvid", "search", {"narration": False}),
-    "narvid-paper": Trained("narvid", "paper", {}),
-    "hanet": Trained("hanet", "paper", {}),
-    "hanet-levels-apart": Trained("hanet", "paper", {"levels_apart": True}),
-    "hanet-global": Trained("hanet", "paper", {"individual": False, "local": False, "concepts": False}),
+    "tempme-untrained": Trained("tempme", "search", {"merging": "none"}, {"epochs": 0}),
+    "tempme-lora": Trained("tempme", "search", {"merging": "none", "augment": False}, TUNING),
+    "tempme": Trained("tempme", "search", {"augment": False}, TUNING),
+    "narvid": Trained("narvid", "search", {}, RESCORING),
+    "narvid-unnarrated": Trained("narvid", "search", {"narration": False}, RESCORING),
+    "narvid-tuned": Trained("narvid", "search", {"narration": False}, RESCORING, base="tempme-lora"),
+    "hanet": Trained("hanet", "paper", {}, ALIGNING),
+    "hanet-levels-apart": Trained("hanet", "paper", {"levels_apart": True}, ALIGNING),
+    "hanet-global": Trained("hanet", "paper", {"individual": False, "local": False, "concepts": False}, ALIGNING),
 }
 SAME_FRAMES = Row("Untrained search on the same frames", "tempme-untrained", "paper", "search")
-LORA = Row("LoRA alone", "tempme-lora", "paper")
-TEMPME = Row("TempMe", "tempme", "paper")
+LORA = Row("LoRA alone", "tempme-lora", "paper", "search")
+TEMPME = Row("TempMe", "tempme", "paper", "search")
+ZERO_SHOT = Row("Untrained, mean of the frames", "tempme-untrained", "paper")
+TUNED_SEARCH = Row("Search with LoRA alone", "tempme-lora", "search")
+TUNED_RESCORER = Row("Rescorer without narration, on LoRA's towers", "narvid-tuned", "search")
 SEARCH = Row("Untrained search", None, "search")
 UNNARRATED = Row("Rescorer without narration", "narvid-unnarrated", "search")
 NARRATED = Row("Rescorer", "narvid", "search")
-ZERO_SHOT = Row("Untrained, mean of the frames", None, "paper")
 GLOBAL = Row("The global level alone", "hanet-global", "paper")
 # Each row, and the one that it is paired with.
 TABLES = {
     "tempme": [
         (SAME_FRAMES, None),
         (LORA, SAME_FRAMES),
-        (Row("LoRA alone, scored as search does", "tempme-lora", "paper", "search"), SAME_FRAMES),
         (TEMPME, SAME_FRAMES),
         (TEMPME, LORA),
+        (ZERO_SHOT, None),
+        (Row("LoRA alone, mean of the frames", "tempme-lora", "paper"), ZERO_SHOT),
+        (Row("TempMe, mean of the frames", "tempme", "paper"), ZERO_SHOT),
     ],
     "narvid": [
         (SEARCH, None),
         (UNNARRATED, SEARCH),
         (NARRATED, SEARCH),
         (NARRATED, UNNARRATED),
-        (ZERO_SHOT, None),
-        (Row("The paper's recipe", "narvid-paper", "paper"), ZERO_SHOT),
+        (TUNED_SEARCH, SEARCH),
+        (TUNED_RESCORER, SEARCH),
+        (TUNED_RESCORER, TUNED_SEARCH),
     ],
     "hanet": [
         (GLOBAL, None),
@@ -100,7 +111,6 @@ class Runs:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
         self.out = args.out.resolve()
-        self.places = {"workspace": self.out / "workspace", "on_progress": self._report}
         self._reported = 0.0
         self.training = self._unpacked()
         data = args.data.resolve()
@@ -114,7 +124,9 @@ class Runs:
             "kinetics": self._thinned(named),
         }
         for name, rows in tables.items():
-            (self.out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+            table = self.out / f"{name}.jsonl"
+            if not table.exists():
+                table.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def model(self, name: str | None) -> str:
         if name is None:
@@ -127,11 +139,11 @@ class Runs:
                 run.method,
                 self.out / "msrvtt.jsonl",
                 out=folder,
-                model=self.args.model,
+                model=self.model(run.base),
                 protocol=run.protocol,
                 settings=run.settings | captioner,
-                epochs=self.args.epochs if run.epochs is None else run.epochs,
-                **self.places,
+                **self._shortened(run.options),
+                **self._places("training"),
             )
         return str(folder)
 
@@ -140,7 +152,8 @@ class Runs:
         # It is the last file that `eval` writes.
         if not (folder / "missing.txt").exists():
             options = {"protocol": row.protocol, "pooling": row.pooling, "all_captions": True, "out": folder}
-            kinodex.evaluate(self.out / f"{data_set}.jsonl", model=self.model(row.model), **options, **self.places)
+            options |= self._places(data_set)
+            kinodex.evaluate(self.out / f"{data_set}.jsonl", model=self.model(row.model), **options)
         return read_outcomes(folder)[TASKS[data_set]]
 
     def table(self, method: str) -> list[str]:
@@ -159,7 +172,7 @@ class Runs:
     def speed(self) -> str:
         """Of the two picture towers as `index` runs them, timed in turns so that the machine's drift evens out."""
         lora, merged = (Model(self.model(name)) for name in ("tempme-lora", "tempme"))
-        with closing(EvenFrames(self.places["workspace"], self._report)) as even:
+        with closing(EvenFrames(self._places("msrvtt")["workspace"], self._report)) as even:
             whole = [(row["video"], None) for row in self.test[:TIMED_CLIPS]]
             clips = [np.load(file) for file in even.files(whole, Sampling(12, fills=True), lora.framing)]
         # The first turn loads them.
@@ -175,10 +188,18 @@ class Runs:
             folder = self.out / "models/dml"
             if (folder / "config.json").exists():
                 shutil.rmtree(folder)
-            options = {"model": self.args.backbone, "epochs": self.args.epochs, "out": folder}
-            kept.write_text(json.dumps(asdict(kinodex.train("dml", self.training, **options, **self.places))))
+            options = {"model": self.args.backbone, "out": folder} | self._shortened({"epochs": 4})
+            training = kinodex.train("dml", self.training, **options, **self._places("training"))
+            kept.write_text(json.dumps(asdict(training)))
         figures = json.loads(kept.read_text())["figures"]
         return [*figure_table(figures, "markdown", "Change"), "", f"{figures[0]['queries']:,} queries."]
+
+    def _places(self, name: str) -> dict:
+        """A library that holds only the videos under test is searched faster."""
+        return {"workspace": self.out / "workspaces" / name, "on_progress": self._report}
+
+    def _shortened(self, options: dict) -> dict:
+        return options | {"epochs": min(options["epochs"], self.args.most_epochs)}
 
     def _unpacked(self) -> Path:
         folder = self.out / "msrvtt_train"
@@ -216,7 +237,7 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--backbone", default=RESNET, help="DML's")
     parser.add_argument("--captioner", default=DEFAULT_CAPTIONER)
-    parser.add_argument("--epochs", type=int, help="in place of each paper's")
+    parser.add_argument("--most-epochs", type=int, default=100, help="for a trial")
     parser.add_argument("--most-videos", type=int, help="of each set, for a trial")
     parser.add_argument("--most-captions", type=int, help="of each video, for a trial")
     args = parser.parse_args()
