@@ -23,6 +23,7 @@ LONG = "\\".join(["a folder with a long name"] * 11)
         (rf"\\nas\share\{LONG}", rf"\\?\UNC\nas\share\{LONG}"),
         (r"D:\Day 1.\a.mp4", r"\\?\D:\Day 1.\a.mp4"),
         (r"D:\AUX.mov", r"\\?\D:\AUX.mov"),
+        (r"D:\Takes\a:b.mov", r"\\?\D:\Takes\a:b.mov"),
         (r"D:\auxiliary\con 2.mov", r"D:\auxiliary\con 2.mov"),
         (rf"C:\..\{LONG}", rf"C:\..\{LONG}"),
         (LONG, LONG),

@@ -1,19 +1,17 @@
 """Paths that Windows opens only in their extended form, and names that it forbids. Plain text work, on any system."""
 
 import ntpath
-import re
 
 _EXTENDED = "\\\\?\\"
 _EXTENDED_SHARE = "\\\\?\\UNC\\"
 # Of a path's 260 characters, a folder must leave twelve for a name.
 _LONGEST_PLAIN = 247
-_DEVICE = r"(con|prn|aux|nul|conin\$|conout\$|com[1-9¹²³]|lpt[1-9¹²³]) *(\..*)?"
-_FORBIDDEN_NAME = re.compile(rf'{_DEVICE}|.*[<>:"|?*\x00-\x1f].*|.*[. ]', re.IGNORECASE | re.DOTALL)
 
 
 def is_forbidden(name: str) -> bool:
     """Whether Windows refuses it, or takes it for something else: a device, a stream, or the name less its end."""
-    return _FORBIDDEN_NAME.fullmatch(name) is not None
+    # On its own, `a:b` would be read as a drive and a name.
+    return ntpath.isreserved(f".\\{name}")
 
 
 def extended(path: str) -> str:

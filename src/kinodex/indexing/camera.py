@@ -1,7 +1,7 @@
 """Parting each shot into sections of a few seconds, and judging the camera in each by the stored signatures."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import batched, pairwise
 
 import numpy as np
 
@@ -25,9 +25,9 @@ _PASSES_PER_COMMIT = 200
 def judge_camera(store: Store) -> None:
     """For every video that has not been judged. Only for the library's writer."""
     unjudged = CameraMoves(store.database).unjudged(store.encoder)
-    for first in range(0, len(unjudged), _PASSES_PER_COMMIT):
+    for batch in batched(unjudged, _PASSES_PER_COMMIT, strict=False):
         with store.database.transaction():
-            for pass_id in unjudged[first : first + _PASSES_PER_COMMIT]:
+            for pass_id in batch:
                 judge_pass(store, pass_id)
 
 

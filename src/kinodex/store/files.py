@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import batched
 from typing import Any
 
 from kinodex.files import storage
@@ -23,9 +24,9 @@ def under(folders: Sequence[str]) -> Iterator[tuple[str, list[bytes]]]:
     """
     if not folders:
         yield "1", []
-    for first in range(0, len(folders), _FOLDERS_AT_ONCE):
+    for batch in batched(folders, _FOLDERS_AT_ONCE, strict=False):
         bounds = []
-        for folder in folders[first : first + _FOLDERS_AT_ONCE]:
+        for folder in batch:
             inside = os.fsencode(storage.join(folder, ""))
             bounds += [os.fsencode(folder), inside, inside[:-1] + bytes([inside[-1] + 1])]
         rows = ", ".join(["(?, ?, ?)"] * (len(bounds) // 3))

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,7 @@ class TrainedShortlist:
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(cache) as stored:
             known = dict(zip(stored["id"].tolist(), stored["vector"], strict=True))
         lacking = [sample_id for sample_id in self._ids.tolist() if sample_id not in known]
-        for first in range(0, len(lacking), _PAGE):
-            page = lacking[first : first + _PAGE]
+        for page in batched(lacking, _PAGE, strict=False):
             thumbnails = [Image.open(io.BytesIO(self._samples.thumbnail(sample_id).jpeg)) for sample_id in page]
             known.update(zip(page, self._describe(thumbnails), strict=True))
         vectors = np.array([known[sample_id] for sample_id in self._ids.tolist()], np.float16)

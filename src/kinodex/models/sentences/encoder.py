@@ -1,6 +1,7 @@
 """Running a prepared sentence model."""
 
 from collections.abc import Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +28,8 @@ class SentenceEncoder:
     def __call__(self, texts: Sequence[str]) -> Floats:
         """Unit vectors [texts, width]: the mean of each text's tokens."""
         means = [np.zeros((0, self._positions.shape[1]), np.float32)]
-        for first in range(0, len(texts), _TEXTS_AT_ONCE):
-            embedded = self._embedded(texts[first : first + _TEXTS_AT_ONCE])
+        for batch in batched(texts, _TEXTS_AT_ONCE, strict=False):
+            embedded = self._embedded(batch)
             packs = list(_packed(embedded))
             outputs = self._graph([[np.concatenate(pack), _numbers(pack)] for pack in packs])
             for pack, (tokens,) in zip(packs, outputs, strict=True):
