@@ -52,7 +52,9 @@ def before_any_command(
     context: Context,
     library: LibraryOption = None,
     as_json: JsonOption = False,
-    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, description="Show the version.")
+    ] = False,
 ) -> None:
     """Search your videos by sentence, picture or clip, on your own machine.
 

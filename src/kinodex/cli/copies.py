@@ -15,16 +15,18 @@ from kinodex.errors import KinodexError, UnreadableError
 from kinodex.files.writing import check_free, new_file
 from kinodex.text import clock, counted, size
 
-ReportOption = Annotated[str | None, typer.Option(metavar="FILE.html", help="Write a page that shows the matches.")]
-ForceOption = Annotated[bool, typer.Option("--force", help="Replace a report or list that exists.")]
+ReportOption = Annotated[
+    str | None, typer.Option(metavar="FILE.html", description="Write a page that shows the matches.")
+]
+ForceOption = Annotated[bool, typer.Option("--force", description="Replace a report or list that exists.")]
 _MOST_UNCHECKED_NAMED = 10
 
 
 def copies(
     context: Context,
-    paths: Annotated[list[str], typer.Argument(metavar="FILE_OR_FOLDER", help="Videos to trace.")],
-    rejected: Annotated[bool, typer.Option("--all", help="List the rejected candidates too.")] = False,
-    shortlist: Annotated[str | None, typer.Option(metavar="FOLDER", help="A model from `train dml`.")] = None,
+    paths: Annotated[list[str], typer.Argument(metavar="FILE_OR_FOLDER", description="Videos to trace.")],
+    rejected: Annotated[bool, typer.Option("--all", description="List the rejected candidates too.")] = False,
+    shortlist: Annotated[str | None, typer.Option(metavar="FOLDER", description="A model from `train dml`.")] = None,
     report: ReportOption = None,
     force: ForceOption = False,
     library: LibraryOption = None,
@@ -62,20 +64,27 @@ def duplicates(
     context: Context,
     paths: PathsArgument = None,
     prefer: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="Keep the files here in preference, and never drop them.")
+        list[str] | None,
+        typer.Option(metavar="PATH", description="Keep the files here in preference, and never drop them."),
     ] = None,
-    versions: Annotated[bool, typer.Option("--versions", help="Drop edits too, to leave one version of each.")] = False,
+    versions: Annotated[
+        bool, typer.Option("--versions", description="Drop edits too, to leave one version of each.")
+    ] = False,
     against: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="List leaks instead: footage that is also in here.")
+        list[str] | None, typer.Option(metavar="PATH", description="List leaks instead: footage that is also in here.")
     ] = None,
     same_recording: Annotated[
-        bool, typer.Option("--same-recording", help="With --against, add what is probably of the same recording.")
+        bool,
+        typer.Option("--same-recording", description="With --against, add what is probably of the same recording."),
     ] = False,
     not_duplicates: Annotated[
-        bool, typer.Option("--not-duplicates", help="Remember that the files named are not duplicates of one another.")
+        bool,
+        typer.Option(
+            "--not-duplicates", description="Remember that the files named are not duplicates of one another."
+        ),
     ] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="With --not-duplicates, take that back.")] = False,
-    drop_list: Annotated[str | None, typer.Option(metavar="FILE.txt", help="Write the paths to drop.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", description="With --not-duplicates, take that back.")] = False,
+    drop_list: Annotated[str | None, typer.Option(metavar="FILE.txt", description="Write the paths to drop.")] = None,
     report: ReportOption = None,
     force: ForceOption = False,
     library: LibraryOption = None,

@@ -15,9 +15,13 @@ _VERBS = {"picture": "shows", "screen_text": "reads", "speech": "says", "subtitl
 
 def describe(
     context: Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A video, whether or not it is indexed.")],
-    captions: Annotated[str | None, typer.Option(metavar="FILE", help="Rank this file's lines for it instead.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Only name things: no captions, no transcript.")] = False,
+    file: Annotated[str, typer.Argument(metavar="FILE", description="A video, whether or not it is indexed.")],
+    captions: Annotated[
+        str | None, typer.Option(metavar="FILE", description="Rank this file's lines for it instead.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", description="Only name things: no captions, no transcript.")
+    ] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -27,33 +27,47 @@ def index(
     paths: PathsArgument = None,
     effort: Annotated[
         EffortName | None,
-        typer.Option(metavar="|".join(EFFORTS), help="How closely to look; balanced unless given."),
+        typer.Option(metavar="|".join(EFFORTS), description="How closely to look; balanced unless given."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="ID_OR_FOLDER", help="A checkpoint, or what `train` wrote.")
+        str | None, typer.Option(metavar="ID_OR_FOLDER", description="A checkpoint, or what `train` wrote.")
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATTERN", help="Leave out what matches, as in .gitignore, now and in later runs."),
+        typer.Option(metavar="PATTERN", description="Leave out what matches, as in .gitignore, now and in later runs."),
     ] = None,
-    speech: Annotated[bool, typer.Option("--speech", help="Transcribe what is said, with Whisper.")] = False,
-    speech_model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="Another Whisper.")] = None,
-    narrate: Annotated[bool, typer.Option("--narrate", help="Caption the frames, for NarVid and `describe`.")] = False,
-    captioner: Annotated[
-        str | None, typer.Option(metavar="ID_OR_FOLDER", help="Another vision-language model.")
-    ] = None,
-    prompt: Annotated[str | None, typer.Option(metavar="|".join(PROMPTS), help="What the captioner is asked.")] = None,
-    narration: Annotated[str | None, typer.Option(metavar="FILE", help="Import captions in NarVid's format.")] = None,
-    screen_text: Annotated[
-        bool, typer.Option("--screen-text", help="Read what is written in the picture: captions, signs, slides.")
+    speech: Annotated[bool, typer.Option("--speech", description="Transcribe what is said, with Whisper.")] = False,
+    speech_model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", description="Another Whisper.")] = None,
+    narrate: Annotated[
+        bool, typer.Option("--narrate", description="Caption the frames, for NarVid and `describe`.")
     ] = False,
-    faces: Annotated[bool, typer.Option("--faces", help="Find and group faces, for `people` and --person.")] = False,
+    captioner: Annotated[
+        str | None, typer.Option(metavar="ID_OR_FOLDER", description="Another vision-language model.")
+    ] = None,
+    prompt: Annotated[
+        str | None, typer.Option(metavar="|".join(PROMPTS), description="What the captioner is asked.")
+    ] = None,
+    narration: Annotated[
+        str | None, typer.Option(metavar="FILE", description="Import captions in NarVid's format.")
+    ] = None,
+    screen_text: Annotated[
+        bool, typer.Option("--screen-text", description="Read what is written in the picture: captions, signs, slides.")
+    ] = False,
+    faces: Annotated[
+        bool, typer.Option("--faces", description="Find and group faces, for `people` and --person.")
+    ] = False,
     without: Annotated[
         list[str] | None,
-        typer.Option(metavar="STAGE", help="Stop giving new footage here speech, narrate, screen-text or faces."),
+        typer.Option(
+            metavar="STAGE", description="Stop giving new footage here speech, narrate, screen-text or faces."
+        ),
     ] = None,
-    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Decode and encode on this Ray cluster.")] = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep running, and index footage as it arrives.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", description="Decode and encode on this Ray cluster.")
+    ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", description="Keep running, and index footage as it arrives.")
+    ] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:

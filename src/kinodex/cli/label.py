@@ -20,13 +20,17 @@ from kinodex.text import counted
 def label(
     context: Context,
     paths: PathsArgument = None,
-    labels: Annotated[str | None, typer.Option(metavar="FILE", help="One label on each line.")] = None,
-    export: Annotated[str | None, typer.Option(metavar="FILE", help="Write the labels as .csv or .jsonl.")] = None,
+    labels: Annotated[str | None, typer.Option(metavar="FILE", description="One label on each line.")] = None,
+    export: Annotated[
+        str | None, typer.Option(metavar="FILE", description="Write the labels as .csv or .jsonl.")
+    ] = None,
     manifest: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Write each file's facts, label and duplicate group as .csv or .jsonl."),
+        typer.Option(
+            metavar="FILE", description="Write each file's facts, label and duplicate group as .csv or .jsonl."
+        ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace those files if they exist.")] = False,
+    force: Annotated[bool, typer.Option("--force", description="Replace those files if they exist.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:

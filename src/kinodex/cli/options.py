@@ -10,10 +10,12 @@ from kinodex.library import Library
 
 Context = typer.Context
 LibraryOption = Annotated[
-    str | None, typer.Option("--library", metavar="DIR", help="The library's folder. Or set KINODEX_LIBRARY.")
+    str | None, typer.Option("--library", metavar="DIR", description="The library's folder. Or set KINODEX_LIBRARY.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
-PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Files and folders.")]
+JsonOption = Annotated[
+    bool, typer.Option("--json", description="Print JSON Lines, and nothing else, on standard output.")
+]
+PathsArgument = Annotated[list[str] | None, typer.Argument(metavar="PATH", description="Files and folders.")]
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from kinodex.store.people import Person
 from kinodex.text import clock, counted
 
 app = typer.Typer(name="people", cls=PlainGroup)
-PersonArgument = Annotated[str, typer.Argument(metavar="PERSON", help="A name, or a group's number.")]
-NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="In quotes, if it has spaces.")]
+PersonArgument = Annotated[str, typer.Argument(metavar="PERSON", description="A name, or a group's number.")]
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", description="In quotes, if it has spaces.")]
 PicturesOption = Annotated[
-    str | None, typer.Option("--pictures", metavar="FOLDER", help="Save a picture of each there, under its number.")
+    str | None,
+    typer.Option("--pictures", metavar="FOLDER", description="Save a picture of each there, under its number."),
 ]
 
 
@@ -108,7 +109,9 @@ def show_faces(
 def add(
     context: Context,
     name: NameArgument,
-    pictures: Annotated[list[str], typer.Argument(metavar="PICTURE", help="Photographs that show them clearly.")],
+    pictures: Annotated[
+        list[str], typer.Argument(metavar="PICTURE", description="Photographs that show them clearly.")
+    ],
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -139,13 +142,13 @@ def name_group(
     _tell_of(opened.name_person(person, name), as_json=as_json)
 
 
-app.command("rename", cls=PlainCommand, short_help="The same as `name`.")(name_group)
+app.command("rename", cls=PlainCommand, summary="The same as `name`.")(name_group)
 
 
 @app.command(cls=PlainCommand)
 def merge(
     context: Context,
-    people: Annotated[list[str], typer.Argument(metavar="PERSON", help="Two or more names or groups' numbers.")],
+    people: Annotated[list[str], typer.Argument(metavar="PERSON", description="Two or more names or groups' numbers.")],
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -160,8 +163,10 @@ def merge(
 @app.command(cls=PlainCommand)
 def correct(
     context: Context,
-    faces: Annotated[list[int], typer.Argument(metavar="FACE", help="Numbers that `people show` gives.")],
-    to: Annotated[str | None, typer.Option(metavar="PERSON", help="Whose they are. It may be a new name.")] = None,
+    faces: Annotated[list[int], typer.Argument(metavar="FACE", description="Numbers that `people show` gives.")],
+    to: Annotated[
+        str | None, typer.Option(metavar="PERSON", description="Whose they are. It may be a new name.")
+    ] = None,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -180,7 +185,7 @@ def correct(
 def forget(
     context: Context,
     person: PersonArgument,
-    faces: Annotated[bool, typer.Option("--faces", help="Delete their appearances too.")] = False,
+    faces: Annotated[bool, typer.Option("--faces", description="Delete their appearances too.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -200,7 +205,7 @@ def forget(
 @app.command(cls=PlainCommand)
 def erase(
     context: Context,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -14,14 +14,14 @@ from kinodex.text import counted
 
 
 def _folder(description: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="FOLDER", help=description)
+    return typer.Option(metavar="FOLDER", description=description)
 
 
 VideosOption = Annotated[str | None, _folder("Where the videos are, if not beside the annotations.")]
 WorkspaceOption = Annotated[str | None, _folder("Where to keep the index and features, if not in the cache.")]
 ProtocolOption = Annotated[
     Literal["search", "paper"],
-    typer.Option(metavar="NAME", help="search does as `kinodex search` does; paper follows the method's paper."),
+    typer.Option(metavar="NAME", description="search does as `kinodex search` does; paper follows the method's paper."),
 ]
 
 
@@ -29,44 +29,57 @@ def evaluate(
     context: Context,
     dataset: Annotated[
         str,
-        typer.Argument(metavar="DATASET", help="A table of `video` and `caption`, or a public set's file or folder."),
+        typer.Argument(
+            metavar="DATASET", description="A table of `video` and `caption`, or a public set's file or folder."
+        ),
     ],
     videos: VideosOption = None,
     model: Annotated[
-        str, typer.Option(metavar="ID_OR_FOLDER", help="A checkpoint, or what `train` wrote.")
+        str, typer.Option(metavar="ID_OR_FOLDER", description="A checkpoint, or what `train` wrote.")
     ] = DEFAULT_MODEL,
     split: Annotated[
         Literal["train", "validation", "test", "all"] | None,
-        typer.Option(metavar="NAME", help="train, validation, test or all. The default is test, if the set has one."),
+        typer.Option(
+            metavar="NAME", description="train, validation, test or all. The default is test, if the set has one."
+        ),
     ] = None,
     all_captions: Annotated[
-        bool, typer.Option("--all-captions", help="Search for every caption, not only each video's official one.")
+        bool,
+        typer.Option("--all-captions", description="Search for every caption, not only each video's official one."),
     ] = False,
     protocol: ProtocolOption = "search",
     frames: Annotated[
         int | None,
-        typer.Option(min=1, max=512, metavar="N", help="Frames of each video for --protocol paper; 12 for most sets."),
+        typer.Option(
+            ge=1, le=512, metavar="N", description="Frames of each video for --protocol paper; 12 for most sets."
+        ),
     ] = None,
     pooling: Annotated[
         Literal["mean", "weighted", "search"],
-        typer.Option(metavar="NAME", help="How --protocol paper joins frames: mean, weighted by the query, or search."),
+        typer.Option(
+            metavar="NAME", description="How --protocol paper joins frames: mean, weighted by the query, or search."
+        ),
     ] = "mean",
     fusion: Annotated[
         Literal["early", "late"],
-        typer.Option(metavar="NAME", help="When --protocol paper joins a DML model's frames: early or late."),
+        typer.Option(metavar="NAME", description="When --protocol paper joins a DML model's frames: early or late."),
     ] = "early",
     effort: Annotated[
-        EffortName | None, typer.Option(metavar="NAME", help=f"As for `index`: {', '.join(EFFORTS)}.")
+        EffortName | None, typer.Option(metavar="NAME", description=f"As for `index`: {', '.join(EFFORTS)}.")
     ] = None,
-    speech: Annotated[bool, typer.Option("--speech", help="Search what is said, too.")] = False,
-    narration: Annotated[str | None, typer.Option(metavar="FILE", help="Frame captions in NarVid's format.")] = None,
+    speech: Annotated[bool, typer.Option("--speech", description="Search what is said, too.")] = False,
+    narration: Annotated[
+        str | None, typer.Option(metavar="FILE", description="Frame captions in NarVid's format.")
+    ] = None,
     out: Annotated[str | None, _folder("Write TREC files, and a page of the worst failures.")] = None,
     against: Annotated[
         list[str] | None, _folder("Another run's --out, to test the difference from. Repeat it for a table.")
     ] = None,
     form: Annotated[
         Literal["text", "markdown", "latex"] | None,
-        typer.Option("--format", metavar="NAME", help="Print one table of all the runs: text, markdown or latex."),
+        typer.Option(
+            "--format", metavar="NAME", description="Print one table of all the runs: text, markdown or latex."
+        ),
     ] = None,
     workspace: WorkspaceOption = None,
     library: LibraryOption = None,
@@ -113,30 +126,36 @@ def evaluate(
 def train(
     context: Context,
     method: Annotated[
-        str, typer.Argument(metavar="METHOD", help="tempme, narvid, hanet, dml, or your own as module:Class.")
+        str, typer.Argument(metavar="METHOD", description="tempme, narvid, hanet, dml, or your own as module:Class.")
     ],
     dataset: Annotated[
-        str, typer.Argument(metavar="DATASET", help="As for `eval`. For tempme and dml, a folder of videos serves too.")
+        str,
+        typer.Argument(
+            metavar="DATASET", description="As for `eval`. For tempme and dml, a folder of videos serves too."
+        ),
     ],
     out: Annotated[str | None, _folder("Where to write the model. The default is METHOD-model.")] = None,
     videos: VideosOption = None,
-    model: Annotated[str | None, typer.Option(metavar="ID_OR_FOLDER", help="The checkpoint to start from.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="ID_OR_FOLDER", description="The checkpoint to start from.")
+    ] = None,
     protocol: ProtocolOption = "search",
     epochs: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Passes over the data. The default is the paper's.")
+        int | None, typer.Option(ge=0, metavar="N", description="Passes over the data. The default is the paper's.")
     ] = None,
     batch: Annotated[
-        int | None, typer.Option(min=2, metavar="N", help="Examples in each step. The default is the paper's.")
+        int | None, typer.Option(ge=2, metavar="N", description="Examples in each step. The default is the paper's.")
     ] = None,
     learning_rate: Annotated[
-        float | None, typer.Option(min=0, metavar="RATE", help="The default is the paper's.")
+        float | None, typer.Option(ge=0, metavar="RATE", description="The default is the paper's.")
     ] = None,
     check_every: Annotated[
-        int | None, typer.Option(min=1, metavar="STEPS", help="How often to validate. The default is each epoch.")
+        int | None, typer.Option(ge=1, metavar="STEPS", description="How often to validate. The default is each epoch.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", description="The same seed gives the same model.")] = 0,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="One of the method's settings. Repeat it.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", description="One of the method's settings. Repeat it."),
     ] = None,
     workspace: WorkspaceOption = None,
     library: LibraryOption = None,

@@ -33,38 +33,39 @@ _EXPORT = "Export"
 
 
 def _option(metavar: str, description: str, panel: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=description, rich_help_panel=panel)
+    return typer.Option(metavar=metavar, description=description, rich_help_panel=panel)
 
 
 def search(
     context: Context,
-    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to find, in any language.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", description="What to find, in any language.")] = None,
     paths: PathsArgument = None,
     image: Annotated[str | None, _option("FILE", "Find what looks like this picture.")] = None,
     clip: Annotated[str | None, _option("FILE", "Find what looks like this video.")] = None,
     like: Annotated[int | None, _option("ID", "Find more like the hit with this id.")] = None,
     queries: Annotated[str | None, _option("FILE", "Search for each line of this file.")] = None,
-    by: Annotated[Literal["moment", "video"], typer.Option(help="What to rank.")] = "moment",
+    by: Annotated[Literal["moment", "video"], typer.Option(description="What to rank.")] = "moment",
     k: Annotated[
-        int | None, typer.Option("-k", metavar="N", min=1, max=MAX_HITS, help="How many hits; 10 unless given.")
+        int | None, typer.Option("-k", metavar="N", ge=1, le=MAX_HITS, description="How many hits; 10 unless given.")
     ] = None,
-    every: Annotated[bool, typer.Option("--all", help="Give every match, and their count.")] = False,
+    every: Annotated[bool, typer.Option("--all", description="Give every match, and their count.")] = False,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Show which frames and words made each hit match.")
+        bool, typer.Option("--explain", description="Show which frames and words made each hit match.")
     ] = False,
     then: Annotated[list[str] | None, _option("TEXT", "What must come next. It may be repeated.", _REFINING)] = None,
     without: Annotated[
         list[str] | None,
-        typer.Option("--not", metavar="TEXT", help="What hits must not show.", rich_help_panel=_REFINING),
+        typer.Option("--not", metavar="TEXT", description="What hits must not show.", rich_help_panel=_REFINING),
     ] = None,
     right: Annotated[list[int] | None, _option("ID", "An earlier hit that is what you mean.", _REFINING)] = None,
     wrong: Annotated[list[int] | None, _option("ID", "An earlier hit that is not.", _REFINING)] = None,
     person: Annotated[list[str] | None, _option("NAME", "Who must be seen. It may be repeated.", _FILTERS)] = None,
     camera: Annotated[
-        Camera | None, typer.Option(help="How the camera moves.", case_sensitive=False, rich_help_panel=_FILTERS)
+        Camera | None, typer.Option(description="How the camera moves.", case_sensitive=False, rich_help_panel=_FILTERS)
     ] = None,
     shot: Annotated[
-        ShotSize | None, typer.Option(help="How large the subject is.", case_sensitive=False, rich_help_panel=_FILTERS)
+        ShotSize | None,
+        typer.Option(description="How large the subject is.", case_sensitive=False, rich_help_panel=_FILTERS),
     ] = None,
     since: Annotated[str | None, _option("DATE", "Recorded then or later.", _FILTERS)] = None,
     until: Annotated[str | None, _option("DATE", "Recorded then or earlier.", _FILTERS)] = None,
@@ -72,18 +73,18 @@ def search(
     max_duration: Annotated[str | None, _option("TIME", "Videos this long or shorter.", _FILTERS)] = None,
     export: Annotated[str | None, _option("FILE_OR_FOLDER", f"Clips into a folder; or {ENDINGS}.", _EXPORT)] = None,
     handles: Annotated[
-        float, typer.Option(min=0, metavar="SECONDS", help="Added at each end of a hit.", rich_help_panel=_EXPORT)
+        float, typer.Option(ge=0, metavar="SECONDS", description="Added at each end of a hit.", rich_help_panel=_EXPORT)
     ] = 0,
     alternatives: Annotated[
         bool,
         typer.Option(
             "--alternatives",
-            help="Put each query's next best hits on a timeline's higher tracks.",
+            description="Put each query's next best hits on a timeline's higher tracks.",
             rich_help_panel=_EXPORT,
         ),
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace the export if it exists.", rich_help_panel=_EXPORT)
+        bool, typer.Option("--force", description="Replace the export if it exists.", rich_help_panel=_EXPORT)
     ] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,

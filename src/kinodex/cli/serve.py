@@ -15,10 +15,13 @@ from kinodex.library import Library
 def serve(
     context: Context,
     host: Annotated[
-        str, typer.Option("--host", metavar="ADDRESS", help="0.0.0.0 lets in other machines that have the token.")
+        str,
+        typer.Option("--host", metavar="ADDRESS", description="0.0.0.0 lets in other machines that have the token."),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 takes any that is free.")] = 8765,
-    open_browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
+    port: Annotated[
+        int, typer.Option(ge=0, le=65535, metavar="NUMBER", description="0 takes any that is free.")
+    ] = 8765,
+    open_browser: Annotated[bool, typer.Option("--open", description="Open the page in a browser.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:

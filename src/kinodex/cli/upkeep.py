@@ -48,8 +48,10 @@ def status(
 def prune(
     context: Context,
     paths: PathsArgument = None,
-    unplugged: Annotated[bool, typer.Option("--unplugged", help="Forget drives that are not connected, too.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    unplugged: Annotated[
+        bool, typer.Option("--unplugged", description="Forget drives that are not connected, too.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -91,7 +93,7 @@ def _list(heading: str, files: list[FileStatus]) -> None:
 
 def merge(
     context: Context,
-    others: Annotated[list[str], typer.Argument(metavar="LIBRARY", help="Libraries of the same model.")],
+    others: Annotated[list[str], typer.Argument(metavar="LIBRARY", description="Libraries of the same model.")],
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -108,9 +110,9 @@ def merge(
 
 def export(
     context: Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A .parquet, .srt or .vtt file to write.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", description="A .parquet, .srt or .vtt file to write.")],
     paths: PathsArgument = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    force: Annotated[bool, typer.Option("--force", description="Replace FILE if it exists.")] = False,
     library: LibraryOption = None,
     as_json: JsonOption = False,
 ) -> None:
