@@ -63,7 +63,7 @@ def vcdb(folder: Path) -> CopyBenchmark:
             try:
                 video, copy, *times = (cell.strip() for cell in line.split(","))
                 start, end, copy_start, copy_end = map(filters.seconds, times)
-            except (ValueError, KinodexError):
+            except ValueError, KinodexError:
                 raise KinodexError(
                     f"Line {number} of {file} should hold two files and four times, with commas."
                 ) from None

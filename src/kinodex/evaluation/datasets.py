@@ -53,10 +53,10 @@ class Captioned:
     def videos(self) -> list[str]:
         return list(dict.fromkeys(caption.video for caption in self.captions))
 
-    def only(self, videos: Collection[str]) -> "Captioned":
+    def only(self, videos: Collection[str]) -> Captioned:
         return replace(self, captions=[caption for caption in self.captions if caption.video in videos])
 
-    def part(self, split: Split) -> "Captioned":
+    def part(self, split: Split) -> Captioned:
         """Videos with no split, and a validation split where there is none, are dealt out by a hash of their names."""
         given = {caption.video: caption.split for caption in self.captions}
         named = {name: {video for video, its in given.items() if its == name} for name in get_args(Split)}

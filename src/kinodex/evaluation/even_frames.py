@@ -108,7 +108,7 @@ class EvenFrames:
                     opened.write(json.dumps(texts).encode())
         return [json.loads(file.read_bytes()) if file.exists() else [] for file in files]
 
-    def descriptors(self, path: str, backbone: "Backbone") -> Path | None:
+    def descriptors(self, path: str, backbone: Backbone) -> Path | None:
         """A file of DML's `frames` [frames, channels], one a second, and of the video's length in `seconds`."""
         version = cache.prepared_folder(backbone.name, "backbone").name
         file = self._file("descriptors", ".npz", (path, None), version)

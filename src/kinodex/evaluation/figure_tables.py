@@ -60,7 +60,7 @@ def table_lines(rows: Sequence[Sequence[str]], form: TableFormat) -> list[str]:
             r"\end{tabular}",
         ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def _for_markdown(cell: str) -> str:

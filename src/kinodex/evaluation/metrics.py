@@ -36,7 +36,7 @@ class Outcome:
         counts = {"queries": len(self.queries), "gallery": self.gallery}
         return {"task": self.task} | means | self.overall | counts | {"intervals": intervals}
 
-    def against(self, other: "Outcome") -> dict[str, dict[str, Any]]:
+    def against(self, other: Outcome) -> dict[str, dict[str, Any]]:
         """For each metric, how much higher it is here, with a 95% interval and a sign-flip test's p."""
         if (self.queries, self.videos, self.gallery) != (other.queries, other.videos, other.gallery):
             raise KinodexError(

@@ -47,7 +47,7 @@ class PaperProtocol:
         frames: int | None,
         pooling: PaperPooling,
         narration_file: Path | None,
-    ) -> "PaperProtocol":
+    ) -> PaperProtocol:
         is_rescorer = "window" in config
         if is_rescorer:
             extras.require("torch", "run a rescorer under the paper protocol")

@@ -127,7 +127,7 @@ def _result(
         queries=queries,
         videos=queries,
         gallery=len(names),
-        values={"mAP": list(map(metrics.average_precision, rows, rights))},
+        values={"mAP": list(map(metrics.average_precision, rows, rights, strict=True))},
         overall={"micro-AP": round(pooled, 2)},
     )
     return TaskResult(outcome, rankings)

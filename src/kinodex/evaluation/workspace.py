@@ -78,7 +78,7 @@ class Workspace:
         return Model(self.model_name)
 
     @cached_property
-    def plain(self) -> "PlainEncoder":
+    def plain(self) -> PlainEncoder:
         from kinodex.models.dual_encoder.plain import PlainEncoder
 
         return PlainEncoder(towers_of(self.model_name), most_tokens=self._most_tokens)
@@ -178,5 +178,5 @@ def _read_shard(shard: Path) -> dict[str, Sentence]:
     texts, counts = zip(*json.loads((shard / "texts.json").read_text()), strict=True)
     vectors = np.asarray(np.load(shard / "vectors.npy", mmap_mode="r"))
     tokens = np.asarray(np.load(shard / "tokens.npy", mmap_mode="r"))
-    sentences = map(Sentence, texts, vectors, np.split(tokens, np.cumsum(counts)))
+    sentences = map(Sentence, texts, vectors, np.split(tokens, np.cumsum(counts[:-1])), strict=True)
     return {sentence.text: sentence for sentence in sentences}

@@ -50,7 +50,7 @@ class Rules(NamedTuple):
 
     patterns: tuple[tuple[str, _Pattern], ...] = ()
 
-    def extended(self, folder: str, lines: Iterable[str]) -> "Rules":
+    def extended(self, folder: str, lines: Iterable[str]) -> Rules:
         """As git does, it passes over a line that is no pattern."""
         added = []
         for line in lines:

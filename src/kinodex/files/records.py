@@ -11,11 +11,11 @@ class Stamp(NamedTuple):
     ctime_ns: int
     inode: str
 
-    def untouched_since(self, other: "Stamp") -> bool:
+    def untouched_since(self, other: Stamp) -> bool:
         """Inodes are left out: FAT and network drives make them up anew at each mount."""
         return self[:3] == other[:3]
 
-    def same_content_as(self, other: "Stamp") -> bool:
+    def same_content_as(self, other: Stamp) -> bool:
         """The part that a move, a remount or a change of owner leaves alone."""
         return self[:2] == other[:2]
 

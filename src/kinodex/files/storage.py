@@ -126,7 +126,7 @@ def stamp(path: str) -> tuple[int, int]:
 def exists(path: str) -> bool:
     try:
         stamp(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return True
 

@@ -64,7 +64,7 @@ class Volumes:
             return self._presence_at_url(record)
         try:
             status = storage.status_of(record.path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             if record.state and os.path.islink(record.path):
                 return "present"
             return "unplugged" if self._is_unplugged(record) else "deleted"
@@ -89,7 +89,7 @@ class Volumes:
                 return "present"
         except FileNotFoundError:
             return "deleted" if storage.exists(root) else "unplugged"
-        except (OSError, KinodexError):
+        except OSError, KinodexError:
             self._listings[root] = set()
         listing = self._listings[root]
         if record.path in listing:

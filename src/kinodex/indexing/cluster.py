@@ -92,7 +92,7 @@ def _commit_wave(indexer: Indexer, model: Model, groups: list[list[Job]]) -> Non
             indexer.write(answers, np.concatenate(vectors))
 
 
-def _results(groups: list[list[Job]], name: str, fingerprint: str) -> Generator[list[_Encoded], None, None]:
+def _results(groups: list[list[Job]], name: str, fingerprint: str) -> Generator[list[_Encoded]]:
     """As they come. Each group goes to whichever slot is free first, so fast nodes take more of them."""
     import ray
 

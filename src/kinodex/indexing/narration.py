@@ -65,7 +65,7 @@ def import_narration(
             raise KinodexError(f"Several videos are named {name}. Import the narration into one folder at a time.")
     for name, (video_id,) in named.items():
         edges = np.linspace(0, store.videos.get(video_id).duration, len(narration[name]) + 1).tolist()
-        cues = list(map(Cue, edges, edges[1:], narration[name]))
+        cues = list(map(Cue, edges[:-1], edges[1:], narration[name], strict=True))
         with store.database.transaction():
             track_id = store.text_tracks.begin(video_id, "narration", version=IMPORTED)
             store.text_tracks.append(track_id, cues, edges[-1])

@@ -106,7 +106,7 @@ def _first_match(
     for original in originals:
         try:
             proxy = match_proxy(decoder, file, original)
-        except (OSError, UnreadableError):
+        except OSError, UnreadableError:
             # The next run compares them again.
             continue
         if proxy:

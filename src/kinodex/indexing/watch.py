@@ -45,7 +45,7 @@ def _events(roots: list[str], stop: threading.Event) -> Iterator[bool]:
             ignore_permission_denied=True,
         ):
             yield bool(changed)
-    except (OSError, RuntimeError, UnicodeError):
+    except OSError, RuntimeError, UnicodeError:
         # It gives up on a name that is not UTF-8, or on too many folders. A scan misses neither.
         if not stop.wait(5):
             yield True

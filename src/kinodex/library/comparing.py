@@ -105,7 +105,7 @@ class Comparing(Viewing):
         with self.store.database.snapshot():
             return render(results, Previews(self.store, self._decoder))
 
-    def _shortlist(self, trained: PathLike | None) -> "Shortlist":
+    def _shortlist(self, trained: PathLike | None) -> Shortlist:
         """Kept until the library changes."""
         self._require_videos()
         key = (trained, self.store.database.setting("revision"))
@@ -115,7 +115,7 @@ class Comparing(Viewing):
             self._kept_shortlist = kept
         return kept[1]
 
-    def _new_shortlist(self, trained: PathLike | None) -> "Shortlist":
+    def _new_shortlist(self, trained: PathLike | None) -> Shortlist:
         if trained is None:
             from kinodex.copies.candidates.shortlist import SearchShortlist
 

@@ -139,5 +139,5 @@ def _codec_of(path: str) -> str | None:
     try:
         with open_video(path) as source:
             return source.stream.codec_context.codec.canonical_name
-    except (OSError, UnreadableError):
+    except OSError, UnreadableError:
         return None

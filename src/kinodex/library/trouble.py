@@ -38,7 +38,7 @@ def trouble_with(store: Store, record: FileRecord, drive: str) -> Trouble | None
         return unplugged
     try:
         digest = sampled_digest(record.path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if os.path.islink(record.path):
             return Trouble("unplugged", f"This is a link to {os.readlink(record.path)}, which is not there.")
         message = "The file has been deleted, moved or renamed. Scan its folder again to find where it went."

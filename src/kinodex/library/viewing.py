@@ -79,7 +79,7 @@ class Viewing(Catalogue):
             raise KinodexError(f"The video lasts {duration} s, and has no frame at {time} s.")
         try:
             return self._decoded_frame(self._file_to_show(video), min(time, duration - _ROUNDING_SECONDS), side)
-        except (NotFoundError, UnreadableError):
+        except NotFoundError, UnreadableError:
             thumbnail_id = self._thumbnail_at(video, time)
             if thumbnail_id is None:
                 raise

@@ -236,5 +236,5 @@ def _drained(graph: Graph | None, *, finish: bool = False) -> Iterator[VideoFram
     while True:
         try:
             yield graph.vpull()
-        except (av.BlockingIOError, av.EOFError):
+        except av.BlockingIOError, av.EOFError:
             return

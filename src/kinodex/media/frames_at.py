@@ -58,14 +58,14 @@ class _WantedTimes:
         self.times = deque(job.seconds)
         self._swept_seconds = -math.inf
 
-    def within(self, gop: "Gop") -> bool:
+    def within(self, gop: Gop) -> bool:
         self._sweep(gop)
         return self.any_before(gop.end_seconds)
 
     def any_before(self, seconds: float) -> bool:
         return bool(self.times) and self.times[0] - self._job.early_seconds < seconds - ROUNDING_SECONDS
 
-    def only_keyframe_of(self, gop: "Gop") -> bool:
+    def only_keyframe_of(self, gop: Gop) -> bool:
         after_keyframe = bisect(self.times, gop.start_seconds + ROUNDING_SECONDS)
         return after_keyframe == bisect(self.times, gop.end_seconds - ROUNDING_SECONDS)
 
@@ -77,7 +77,7 @@ class _WantedTimes:
             count += 1
         return count
 
-    def _sweep(self, gop: "Gop") -> None:
+    def _sweep(self, gop: Gop) -> None:
         """The choice rests on packets alone, so it is the same when a run goes on after a stop."""
         from_seconds = self._job.sweep_from_seconds
         if from_seconds is None:
@@ -93,7 +93,7 @@ class _WantedTimes:
         for seconds in chosen:
             insort(self.times, max(seconds, 0.0))
 
-    def _steps(self, gop: "Gop") -> list[float]:
+    def _steps(self, gop: Gop) -> list[float]:
         """Keyframes, where they are near enough together."""
         if gop.end_seconds - self._swept_seconds <= SWEEP_SECONDS:
             return []
@@ -115,7 +115,7 @@ def read_frames(job: FrameJob, heartbeat: Callable[[], None] = lambda: None) -> 
     wanted = _WantedTimes(job)
     sweeps = job.sweep_from_seconds is not None
 
-    def is_wanted(gop: "Gop") -> bool:
+    def is_wanted(gop: Gop) -> bool:
         heartbeat()
         return wanted.within(gop)
 
@@ -151,8 +151,8 @@ def read_frames(job: FrameJob, heartbeat: Callable[[], None] = lambda: None) -> 
 
 
 def _decode_sparingly(
-    source: "Source", reader: "PacketReader", wanted: _WantedTimes, is_wanted: Callable[["Gop"], bool], threads: int
-) -> Iterator[tuple[float, "VideoFrame"]]:
+    source: Source, reader: PacketReader, wanted: _WantedTimes, is_wanted: Callable[[Gop], bool], threads: int
+) -> Iterator[tuple[float, VideoFrame]]:
     """Of each GOP, the frames that others refer to, as far as the last that is wanted."""
     from kinodex.media.decoding.decoder import Decoder
 
@@ -180,12 +180,12 @@ def _decode_sparingly(
         follows = continues
 
 
-def _holds_a_frame(gop: "Gop") -> bool:
+def _holds_a_frame(gop: Gop) -> bool:
     """Whether one stays so long that the next is no stand-in for it."""
     return bool(np.diff(sorted([*gop.seconds, gop.end_seconds])).max() > _HELD_SECONDS)
 
 
-def shown_picture(display: "Display", frame: "VideoFrame", longest_side: int) -> Pixels:
+def shown_picture(display: Display, frame: VideoFrame, longest_side: int) -> Pixels:
     from kinodex.media.decoding.display import to_standard_range
 
     scale = min(longest_side / max(display.size), 1)

@@ -29,7 +29,7 @@ class Origin:
     def of(cls, folder: Path) -> Self | None:
         try:
             return cls(**json.loads((folder / ORIGIN_FILE).read_bytes()))
-        except (OSError, TypeError, ValueError):
+        except OSError, TypeError, ValueError:
             return None
 
     def note_use(self, folder: Path) -> None:
@@ -41,7 +41,7 @@ class Origin:
                 (folder / ORIGIN_FILE).write_text(json.dumps(asdict(self)))
 
 
-def lock_of(folder: Path) -> "BaseFileLock":
+def lock_of(folder: Path) -> BaseFileLock:
     """Whoever makes or removes an export holds this."""
     from filelock import FileLock
 

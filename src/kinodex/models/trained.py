@@ -23,7 +23,7 @@ def read_config(folder: Path | str) -> Config | None:
         return None
     try:
         config = json.loads((Path(folder) / CONFIG_FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not isinstance(config, dict) or not {"method", "format"} <= config.keys():
         return None
@@ -34,7 +34,7 @@ def read_config(folder: Path | str) -> Config | None:
     return config
 
 
-def read_weights(folder: Path) -> "dict[str, Tensor]":
+def read_weights(folder: Path) -> dict[str, Tensor]:
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
@@ -44,7 +44,7 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
         raise KinodexError(f"The weights in {folder} are missing or damaged. Copy them again, or retrain.") from error
 
 
-def save(folder: Path, config: Config, weights: "dict[str, Tensor]") -> None:
+def save(folder: Path, config: Config, weights: dict[str, Tensor]) -> None:
     from safetensors.torch import save as as_bytes
 
     # Its own `save_file` would leave the file readable by this user alone.

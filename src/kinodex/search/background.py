@@ -23,7 +23,7 @@ _MOST_DEVIATIONS = 0.3
 _USUAL_COSINE = 0.58
 _MOST_COSINE = 0.68
 
-_kept: WeakKeyDictionary[VectorIndex, tuple[object, "Background"]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[VectorIndex, tuple[object, Background]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)

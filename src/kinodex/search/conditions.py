@@ -16,7 +16,7 @@ class Conditions:
     def __bool__(self) -> bool:
         return bool(self.people or self.absent or self.camera or self.shot)
 
-    def __or__(self, other: "Conditions") -> "Conditions":
+    def __or__(self, other: Conditions) -> Conditions:
         """Where they disagree, the first holds."""
         return Conditions(
             people=self.people | other.people,

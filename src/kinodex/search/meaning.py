@@ -108,7 +108,7 @@ class Meanings:
                 found.append((said, probability))
         return found
 
-    def _encoder(self, name: str) -> "SentenceEncoder | None":
+    def _encoder(self, name: str) -> SentenceEncoder | None:
         from kinodex.models.sentences.encoder import SentenceEncoder
 
         with self._lock:

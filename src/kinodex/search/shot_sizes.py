@@ -31,7 +31,7 @@ _DESCRIPTIONS: dict[ShotSize | None, str] = {
 # In standard deviations of chance. These two are described in more varied ways, so a frame fits their mean less.
 _HEAD_STARTS: dict[ShotSize | None, float] = {"close-up": 0.55, "wide": 0.55}
 
-_kept: WeakKeyDictionary[Model, "ShotSizes"] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[Model, ShotSizes] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)

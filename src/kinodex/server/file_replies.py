@@ -93,7 +93,7 @@ def _byte_range(header: str, size: int) -> tuple[int, int] | None:
     return first, stop
 
 
-def _chunks(path: str, first: int, stop: int) -> Generator[bytes, None, None]:
+def _chunks(path: str, first: int, stop: int) -> Generator[bytes]:
     with storage.open_file(path) as file:
         file.seek(first)
         while first < stop:

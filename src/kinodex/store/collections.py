@@ -75,7 +75,7 @@ class Collections:
     def remove(self, collection_id: int) -> None:
         self._query("DELETE FROM collections WHERE id = ?", collection_id)
 
-    def merge(self, other: "Collections") -> None:
+    def merge(self, other: Collections) -> None:
         """Two of one name become one, which gains the spans that it lacked."""
         names = {name for _, name, _ in self.counts()}
         for _, name, _ in other.counts():

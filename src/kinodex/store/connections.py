@@ -51,7 +51,7 @@ def exists(path: Path) -> bool:
     """Raises where it cannot tell. `Path.exists` says no, and a new library would then replace the true one."""
     try:
         path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     return True
 

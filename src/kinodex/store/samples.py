@@ -41,10 +41,10 @@ class SampleRows:
     def __len__(self) -> int:
         return len(self.id)
 
-    def __add__(self, other: "SampleRows") -> "SampleRows":
+    def __add__(self, other: SampleRows) -> SampleRows:
         return SampleRows(*(np.concatenate([column, vars(other)[name]]) for name, column in vars(self).items()))
 
-    def __getitem__(self, chosen: Any) -> "SampleRows":
+    def __getitem__(self, chosen: Any) -> SampleRows:
         return SampleRows(*(column[chosen] for column in vars(self).values()))
 
 

@@ -40,7 +40,7 @@ class Part:
         right = np.array(self.clip_of)[:, None] == np.arange(len(self.clips))
         owners = [caption.video for caption in self.captions]
         videos = [video for video, _ in self.clips]
-        by_text = list(map(metrics.rank_of, scores, right))
+        by_text = list(map(metrics.rank_of, scores, right, strict=True))
         firsts, text_of = self._distinct
         columns = (scores if backwards is None else backwards)[firsts].T
         by_video = [

@@ -146,7 +146,7 @@ def train(
     )
 
 
-def _saved_towers(folder: Path, product: "Product") -> trained.Config:
+def _saved_towers(folder: Path, product: Product) -> trained.Config:
     """Writes the towers that were tuned with a rescorer, and gives what its config must then say."""
     from kinodex.models.dual_encoder.export_towers import fingerprint
 
@@ -165,7 +165,7 @@ def _home_of(method: str) -> str:
     return os.path.dirname(next(iter(getattr(top, "__path__", [top.__file__]))))
 
 
-def _recipe(request: "Request") -> "Recipe":
+def _recipe(request: Request) -> Recipe:
     from kinodex.methods.rescorer import rescorer_class
     from kinodex.training import dml, hanet, narvid, rescorers, tempme
 
@@ -185,7 +185,7 @@ def _recipe(request: "Request") -> "Recipe":
     return rescorers.RescorerRecipe(request, rescorer_class(request.method))
 
 
-def _claim(folder: Path, request: "Request", given: Mapping[str, Any], processes: int) -> FileLock:
+def _claim(folder: Path, request: Request, given: Mapping[str, Any], processes: int) -> FileLock:
     """A folder with a state in it belongs to the run that left it."""
     from kinodex.evaluation.layouts import main_file
     from kinodex.training.loop import STATE_FILE

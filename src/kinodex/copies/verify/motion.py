@@ -28,7 +28,7 @@ class Track(NamedTuple):
     seconds: Times
     cells: Floats
 
-    def between(self, start_seconds: float, end_seconds: float) -> "Track":
+    def between(self, start_seconds: float, end_seconds: float) -> Track:
         kept = (self.seconds >= start_seconds) & (self.seconds <= end_seconds)
         return Track(self.seconds[kept], self.cells[kept])
 

@@ -18,7 +18,7 @@ class _Track:
     """Among the tracks of its kind. The format counts everything from 1."""
     stereo_side: int | None = None
     """0 for left and 1 for right."""
-    items: list["_Item"] = field(default_factory=list)
+    items: list[_Item] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class _Item:
     index: int
     channel: int | None
     """Counted through all of the source's sound tracks."""
-    linked: list["_Item"]
+    linked: list[_Item]
 
     @property
     def id(self) -> str:

@@ -35,7 +35,7 @@ class FindFaces(SweepingStage):
     kind = FACE_TRACK[0]
     subject = "list of faces"
     activity = "Finding faces"
-    _models: "FaceModels"
+    _models: FaceModels
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -90,7 +90,7 @@ class FindFaces(SweepingStage):
         return []
 
 
-def quality_of(face: "DetectedFace") -> float:
+def quality_of(face: DetectedFace) -> float:
     """From 0 to 1. The detector's score falls as a face turns away or is covered."""
     return face.score * min(face.side / _SHARP_SIDE, 1)
 

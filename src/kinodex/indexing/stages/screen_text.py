@@ -39,7 +39,7 @@ class ScreenText(SweepingStage):
     kind = SCREEN_TEXT
     subject = "text on screen"
     activity = "Reading the screen"
-    _reader: "TextReader"
+    _reader: TextReader
 
     def __init__(self) -> None:
         self._searched_picture: Pixels | None = None

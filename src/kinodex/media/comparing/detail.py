@@ -45,7 +45,7 @@ class Spectra:
     is_keyframe: NDArray[np.bool_]
     """In either file."""
 
-    def __getitem__(self, chosen: slice | NDArray[np.bool_]) -> "Spectra":
+    def __getitem__(self, chosen: slice | NDArray[np.bool_]) -> Spectra:
         return Spectra(**{name: column[chosen] for name, column in vars(self).items()})
 
 

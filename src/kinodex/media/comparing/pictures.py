@@ -23,7 +23,7 @@ _REPORT_EVERY_SECONDS = 2.0
 class FrameLog:
     """What is kept of each of one file's frames. See `Frame`."""
 
-    columns: "array[float]" = field(default_factory=lambda: array("d"))
+    columns: array[float] = field(default_factory=lambda: array("d"))
 
     def add(self, frame: Frame) -> None:
         self.columns.extend((frame.seconds, frame.distance, frame.partner_seconds, frame.farthest, frame.step))

@@ -51,7 +51,7 @@ class Gaps:
     finest_error: float
 
     @classmethod
-    def of(cls, spectra: Spectra) -> "Gaps":
+    def of(cls, spectra: Spectra) -> Gaps:
         power = spectra.power.mean(axis=0) + _TINY_POWER
         # Added grain is no detail. Unlike texture, it is as strong in the finest band as in any.
         grain = spectra.noise.mean(axis=0)[:, MIDDLING : FINEST + 1].min(axis=1, keepdims=True)

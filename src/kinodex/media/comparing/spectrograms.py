@@ -70,7 +70,7 @@ def read_spectrograms(
                 errors += analysers[packet.stream.index].has_begun and not packet.is_corrupt and packet.size > 0
             if all(analyser.end_seconds > end_seconds for analyser in analysers.values()):
                 break
-    except (av.FFmpegError, IndexError):
+    except av.FFmpegError, IndexError:
         errors += 1
     return [analyser.finish() for analyser in analysers.values() if analyser.has_begun], errors
 

@@ -99,7 +99,7 @@ def _read_day(text: str) -> datetime | None:
 
             return parser.parse(text, default=datetime(2000, 1, 1), ignoretz=True)
         return datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -68,7 +68,7 @@ class Gop:
         """The times and sizes of the other packets stay."""
         del self.packets[1:]
 
-    def up_to(self, seconds: float) -> "Gop":
+    def up_to(self, seconds: float) -> Gop:
         """The fewest packets that give exact frames as far as that time."""
         last = next((place for place in self.anchors if self.seconds[place] >= seconds), len(self.packets) - 1)
         places = [place for place in self.anchors if place <= last] if self.anchors_suffice else range(last + 1)
@@ -201,7 +201,7 @@ class PacketReader:
     def _all_packets(self) -> Iterator[Packet]:
         try:
             yield from (packet for packet in self._source.container.demux() if packet.size)
-        except (av.FFmpegError, IndexError):
+        except av.FFmpegError, IndexError:
             # PyAV raises IndexError for a stream that appears in mid-file, which damage can look like.
             file = self._source.file
             # FFmpeg takes the closing boundary of a web camera's stream for damage too.
@@ -212,6 +212,6 @@ def _subtitle_text(packet: Packet) -> str:
     """Empty for subtitles that are pictures, or are damaged."""
     try:
         lines = [getattr(part, "dialogue", b"") for part in packet.decode()]
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         return ""
     return b"\n".join(lines).decode(errors="replace")

@@ -148,7 +148,7 @@ def hardware_decoder() -> str | None:
         if device in hwdevices_available():
             try:
                 av.CodecContext.create("h264", "r", hwaccel=HWAccel(device))
-            except (av.FFmpegError, RuntimeError):
+            except av.FFmpegError, RuntimeError:
                 continue
             return device
     return None

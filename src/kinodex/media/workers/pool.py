@@ -89,7 +89,7 @@ class _Worker:
                     yield answer
                     if not isinstance(answer, PartialAnswer):
                         return
-        except (EOFError, MemoryError, OSError, ValueError, pickle.UnpicklingError):
+        except EOFError, MemoryError, OSError, ValueError, pickle.UnpicklingError:
             self._silent_seconds = None
             yield self._cause_of_death()
 

@@ -96,7 +96,7 @@ class DualEncoder(Encoder):
         return self._prepared.graph(card.TEXT_GRAPH, self.card.text_precision.floats)
 
     @cached_property
-    def _token_table(self) -> "_TokenTable":
+    def _token_table(self) -> _TokenTable:
         return _TokenTable(self._prepared)
 
 

@@ -91,6 +91,6 @@ def _intact_contents(file: Path) -> mmap.mmap | None:
         with file.open("rb") as opened:
             # Copy-on-write, since OpenVINO takes only writable arrays. Nothing is written, so processes share it.
             contents = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return contents if file.stem.endswith(xxhash.xxh3_64_hexdigest(contents)) else None
