@@ -85,13 +85,17 @@ def test_an_encoders_own_keyframes_are_taken_for_the_cuts(tmp_path, decoded):
     assert len(decoded) < 70
 
 
-def test_a_shot_that_fades_in_from_black_is_not_lost(tmp_path):
-    fading = [
-        (frame * min(at / 8, 1)).astype(np.uint8) for at, frame in enumerate(footage.frames([("china", 5)], SIZE))
-    ]
+@pytest.mark.parametrize(
+    ("name", "frames", "level"), [("china", 8, 0), ("astronaut", 12, 0), ("flower", 4, 0), ("flower", 8, 255)]
+)
+def test_a_shot_that_fades_in_is_not_lost(tmp_path, name, frames, level):
+    shot = np.array(list(footage.frames([(name, 5)], SIZE)), float)
+    shares = (np.arange(len(shot)) / frames).clip(max=1)[:, None, None, None]
+    fading = (shares * shot + (1 - shares) * level).astype(np.uint8)
     pixels = [*fading, *footage.frames([("chelsea", 7), ("coffee", 4)], SIZE)]
-    samples = samples_of(footage.write(tmp_path / "fade.mp4", pixels, options={}))
-    assert any(0.5 < sample.time_seconds < 5 for sample in samples)
+    path = footage.write(tmp_path / "fade.mp4", pixels, options={})
+    early = [sample for sample in samples_of(path) if sample.time_seconds < 5]
+    assert min(difference(sample.thumbnail, path, 2.5) for sample in early) < 30
 
 
 @pytest.mark.parametrize("preset", ["veryfast", "medium"])

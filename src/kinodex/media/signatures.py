@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kinodex.arrays import Floats, Pixels
 from kinodex.media.types import SIGNATURE_SIDE
 
+_FAINT_LEVELS = 80
 _CELLS = SIGNATURE_SIDE**2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # Of one cell. Noise and compression stay below it, and an arm that moves goes above.
@@ -67,3 +68,8 @@ def unpack(packed: bytes) -> tuple[NDArray[np.float64], Pixels]:
     differences = np.frombuffer(data[4 * count :], np.uint8).reshape(count, SIGNATURE_SIDE, SIGNATURE_SIDE)
     milliseconds = np.frombuffer(data[: 4 * count], "<u4")
     return milliseconds / 1000, differences.cumsum(axis=0, dtype=np.uint8)
+
+
+def is_faint(signature: Pixels) -> bool:
+    """Near black or near white throughout, as the first frames of a fade are."""
+    return bool(signature.max() <= _FAINT_LEVELS or signature.min() >= 255 - _FAINT_LEVELS)

@@ -23,6 +23,8 @@ _GREYS = (32, 224)
 _GREY_LEVELS = 6
 # It can be tinted too, and is then told from a wall or the sky only by its extent.
 _MOST_EVEN_SHARE = 0.4
+# A white slide passes for blown out too, which costs only the decoding of its first seconds.
+_LEAST_BLOWN_OUT_SHARE = 0.5
 
 
 def decodes_alone(source: Source) -> bool:
@@ -39,6 +41,11 @@ def missing_share(signature: Pixels) -> float:
     even_share = (np.abs(signature - usual).max(axis=-1) <= _GREY_LEVELS).mean()
     is_tinted = even_share > _MOST_EVEN_SHARE and _GREYS[0] < usual[1] < _GREYS[1]
     return float(max(grey_share, even_share) if is_tinted else grey_share)
+
+
+def is_blown_out(signature: Pixels) -> bool:
+    """Early in a fade, a frame is predicted as a multiple of a dark one. That multiple of the grey is white."""
+    return bool((signature[..., 1] >= _GREYS[1]).mean() >= _LEAST_BLOWN_OUT_SHARE)
 
 
 class LonePacketDecoder:

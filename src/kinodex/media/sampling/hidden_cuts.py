@@ -8,7 +8,7 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from kinodex.arrays import Pixels
-from kinodex.media.decoding.lone_packets import LonePacketDecoder, missing_share
+from kinodex.media.decoding.lone_packets import LonePacketDecoder, is_blown_out, missing_share
 from kinodex.media.decoding.packets import Gop
 from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
@@ -62,7 +62,9 @@ class CutFinder:
             if same_scene(shown, signature):
                 continue
             missing = missing_share(signature)
-            if missing <= _MOST_MISSING_IN_A_PICTURE:
+            if is_blown_out(signature):
+                cuts.append(HiddenCut(gaps.cut_before(gop, anchor), None))
+            elif missing <= _MOST_MISSING_IN_A_PICTURE:
                 cuts.append(HiddenCut(gaps.cut_before(gop, anchor), self._convert(gop.seconds[anchor], frame)))
                 shown = signature
             elif missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT:

@@ -8,10 +8,9 @@ from kinodex.media.sampling import gaps
 from kinodex.media.sampling.chunks import DecodedFrame
 from kinodex.media.sampling.hidden_cuts import HiddenCut
 from kinodex.media.sampling.steps import Step
-from kinodex.media.signatures import same_scene
+from kinodex.media.signatures import is_faint, same_scene
 from kinodex.media.types import LONG_SHOT_SECONDS, Effort
 
-_DIM_LEVEL = 80
 # What may stay undecoded of a take, in its usual times between samples; and where cuts are unknown, in shots.
 _UNSEEN_SAMPLES = 1.2
 _UNSEEN_SHOTS = 2.0
@@ -67,7 +66,7 @@ def seconds_needed(surveys: Sequence[Survey], ends_on_cut: Sequence[bool], effor
             elif is_take:
                 until = _last_needed(part, survey, _UNSEEN_SAMPLES * effort.take_sample_seconds)
             if is_unseen and length_seconds >= effort.shortest_shot_seconds:
-                # Past a fade from black.
+                # Past a fade from black or white.
                 until = max(until, min(part.start_seconds + effort.shortest_shot_seconds, part.end_seconds))
             needed[part.survey] = max(needed[part.survey], until)
     return needed
@@ -92,8 +91,7 @@ def _parts(surveys: Sequence[Survey], ends_on_cut: Sequence[bool]) -> Iterator[_
 
 
 def _shows_something(frame: DecodedFrame | None) -> bool:
-    """A dim frame may be the first of a fade."""
-    return frame is not None and int(frame.signature.max()) > _DIM_LEVEL
+    return frame is not None and not is_faint(frame.signature)
 
 
 def _last_needed(part: _Part, survey: Survey, unseen_seconds: float) -> float:
