@@ -98,6 +98,19 @@ def test_a_shot_that_fades_in_is_not_lost(tmp_path, name, frames, level):
     assert min(difference(sample.thumbnail, path, 2.5) for sample in early) < 30
 
 
+@pytest.mark.parametrize("options", [{}, TEN_SECONDS])
+def test_shots_between_dissolves_are_decoded(tmp_path, options):
+    names = ["coffee", "flower", "astronaut", "china", "chelsea"]
+    shots = [np.array(list(footage.frames([(name, 4.5)], SIZE))) for name in names]
+    rising = (np.arange(1, 6) / 6)[:, None, None, None]
+    for earlier, later in pairwise(shots):
+        later[:5] = (1 - rising) * earlier[-5:] + rising * later[:5]
+    path = footage.write(tmp_path / "mixed.mp4", [frame for shot in shots for frame in shot[:-5]], options=options)
+    samples = samples_of(path)
+    for seconds in (2, 6, 10, 14, 18):
+        assert min(difference(sample.thumbnail, path, seconds) for sample in samples) < 25
+
+
 @pytest.mark.parametrize("preset", ["veryfast", "medium"])
 def test_a_long_take_is_decoded_in_part_and_exactly(tmp_path, decoded, preset):
     """With x264's usual preset, anchors refer to B frames, and smear if those are left out."""

@@ -18,6 +18,11 @@ _SURGE_SECONDS = 0.5
 _CHANGE_POINT_WEIGHT = 0.6
 # Anchors on each side that one is compared with. Footage with repeated frames has a large one in every few.
 _NEIGHBOURS = 3
+_SWELL_NEIGHBOURS = 12
+_SWELL_SECONDS = 0.7
+# Both are logs of ratios of sizes.
+_LEAST_SWELL = 0.2
+_MOST_STEP_IN_A_SWELL = 0.8
 
 
 def is_calm(gop: Gop, opening: Pixels, closing: Pixels | None, *, cheap: bool) -> bool:
@@ -60,6 +65,24 @@ def prominences(gop: Gop) -> NDArray[np.float64]:
     before = windows[:, :_NEIGHBOURS].max(axis=1)
     after = windows[:, -_NEIGHBOURS:].max(axis=1)
     return sizes - (before + after) / 2
+
+
+def swells(gop: Gop) -> list[tuple[int, int]]:
+    """Pairs of neighbouring anchors that are both larger than those about them, as in a dissolve. Largest first."""
+    anchors = np.array(gop.anchors[1:], int)
+    if len(anchors) < 3:
+        return []
+    sizes = np.log(np.array(gop.sizes)[anchors])
+    seconds = np.array(gop.seconds)[anchors]
+    windows = sliding_window_view(np.pad(sizes, _SWELL_NEIGHBOURS, mode="median"), 2 * _SWELL_NEIGHBOURS + 1)
+    heights = np.minimum(sizes[:-1], sizes[1:]) - np.median(windows[:-1], axis=1)
+    # That is a cut, and the anchor beside it.
+    heights[np.abs(np.diff(sizes)) > _MOST_STEP_IN_A_SWELL] = 0
+    found = []
+    while heights[place := int(heights.argmax())] > _LEAST_SWELL:
+        found.append((int(anchors[place]), int(anchors[place + 1])))
+        heights[np.abs(seconds[:-1] - seconds[place]) <= _SWELL_SECONDS] = 0
+    return found
 
 
 def cut_before(gop: Gop, anchor: int) -> float:

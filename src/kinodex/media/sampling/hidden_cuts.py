@@ -24,6 +24,8 @@ _MOST_MISSING_IN_A_PICTURE = 0.12
 _MOST_MISSING_AT_A_CUT = 0.45
 _PROMINENCE_OF_A_SMEARED_CUT = 0.6
 _ALL_MISSING = 0.999
+_SWELLS_PER_SECOND = 0.3
+_MOST_MISSING_IN_A_DISSOLVE = 0.5
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,15 @@ class CutFinder:
             elif missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT:
                 cuts.append(HiddenCut(gaps.cut_before(gop, anchor), None))
         return cuts
+
+    def has_dissolve(self, gop: Gop) -> bool:
+        """Throughout one, anchors are coded mostly from themselves. After a cut, only the first is."""
+        tried = gaps.swells(gop)[: math.ceil(_SWELLS_PER_SECOND * gop.length_seconds)]
+        return any(all(self._stands_mostly_alone(gop, anchor) for anchor in pair) for pair in tried)
+
+    def _stands_mostly_alone(self, gop: Gop, anchor: int) -> bool:
+        frame = self._decoder.frame(gop.packets[anchor])
+        return frame is not None and missing_share(self._signature(frame)) <= _MOST_MISSING_IN_A_DISSOLVE
 
     def _decoded_alone(self, gop: Gop, anchor: int, before: int) -> VideoFrame | None:
         frame = self._decoder.frame(gop.packets[anchor])

@@ -27,6 +27,7 @@ class Survey:
     """None where no packet of the codec decodes alone."""
     is_skipped: bool
     """Whether it is too short or too calm to hide anything."""
+    has_dissolve: bool
 
     def ends_on_cut(self, rhythm_seconds: float) -> bool:
         """Brisk movement brings on a keyframe too."""
@@ -50,7 +51,10 @@ class _Part:
 
 def seconds_needed(surveys: Sequence[Survey], ends_on_cut: Sequence[bool], effort: Effort) -> list[float]:
     """For each of some consecutive GOPs, the time up to which it must be decoded, or zero."""
-    needed = [0.0] * len(surveys)
+    # No packet shows the shot after a dissolve. Footage that has several has others that were missed.
+    is_dissolving = sum(survey.has_dissolve for survey in surveys) > 1
+    is_whole = [survey.has_dissolve or (is_dissolving and not survey.is_skipped) for survey in surveys]
+    needed = [survey.step.gop.end_seconds if whole else 0.0 for survey, whole in zip(surveys, is_whole, strict=True)]
     shots = [list(parts) for _, parts in groupby(_parts(surveys, ends_on_cut), lambda part: part.shot)]
     for shot in shots:
         length_seconds = shot[-1].end_seconds - shot[0].start_seconds

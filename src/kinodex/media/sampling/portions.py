@@ -124,7 +124,12 @@ class PortionSampler:
         if is_skipped:
             step.gop.keep_keyframe_only()
         cuts = [] if is_skipped else self._cuts(step.gop, opening)
-        self._surveys.append(Survey(step=step, opening=opening, closing=closing, cuts=cuts, is_skipped=is_skipped))
+        has_dissolve = not is_skipped and self._cut_finder is not None and self._cut_finder.has_dissolve(step.gop)
+        self._surveys.append(
+            Survey(
+                step=step, opening=opening, closing=closing, cuts=cuts, is_skipped=is_skipped, has_dissolve=has_dissolve
+            )
+        )
         if sum(each.step.gop.held_bytes for each in self._surveys) > _MOST_WAITING_BYTES:
             self._settle_surveys(step)
 
