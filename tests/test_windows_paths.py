@@ -9,6 +9,7 @@ import pytest
 
 from kinodex import KinodexError, Selection
 from kinodex.cli import expanded
+from kinodex.export.timelines import sequence
 from kinodex.files import storage, windows_paths
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="it needs Windows")
@@ -59,3 +60,15 @@ def test_a_long_path_is_one_file_however_it_is_typed_and_can_be_exported(library
     for name in ("nul.xml", "10:30.xml", "what?.mp4"):
         with pytest.raises(KinodexError, match="Windows does not allow"):
             library.export(hits, tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("path", "url"),
+    [
+        ("/Volumes/Day 1/a#1: é.mov", "file:///Volumes/Day%201/a%231%3A%20%C3%A9.mov"),
+        ("D:\\Day 1\\a#1.mov", "file:///D:/Day%201/a%231.mov"),
+        ("\\\\nas\\raw footage\\a.mov", "file://nas/raw%20footage/a.mov"),
+    ],
+)
+def test_a_timeline_links_to_a_file_that_any_system_indexed(path, url):
+    assert sequence._file_url(path) == url

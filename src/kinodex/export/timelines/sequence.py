@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
+from urllib.parse import quote
 
 from kinodex.errors import KinodexError, NotFoundError
 from kinodex.export.selection import Cut, by_query, holds_other_footage
@@ -157,8 +158,8 @@ def _media_file(video: IndexedVideo, timing: Timing) -> MediaFile:
     if sound_channels is None:
         sound_channels = (2,) if timing.has_sound else ()
     return MediaFile(
-        name=_plain(os.path.basename(video.path)),
-        url=_plain(video.path) if storage.is_url(video.path) else Path(video.path).as_uri(),
+        name=_plain(_parsed(video.path).name),
+        url=_plain(video.path) if storage.is_url(video.path) else _file_url(video.path),
         width=video.width,
         height=video.height,
         rate=rate,
@@ -169,6 +170,20 @@ def _media_file(video: IndexedVideo, timing: Timing) -> MediaFile:
         sound_rate=timing.sound_rate or _USUAL_SOUND_RATE,
         first_seconds=timing.first_seconds,
     )
+
+
+def _parsed(path: str) -> PurePath:
+    """As the system that indexed it reads it. A library may have come from another."""
+    return PureWindowsPath(path) if PureWindowsPath(path).is_absolute() else PurePosixPath(path)
+
+
+def _file_url(path: str) -> str:
+    parsed = _parsed(path)
+    quoted = quote(os.fsencode(parsed.as_posix()), safe="/:" if parsed.drive else "/")
+    if parsed.drive.endswith(":"):
+        return f"file:///{quoted}"
+    # A share's server is the URL's host.
+    return f"file:{quoted}" if parsed.drive else f"file://{quoted}"
 
 
 def _clip(cut: Cut, media: MediaFile, *, rate: Fraction, record_in: int, lane: int) -> TimelineClip:
