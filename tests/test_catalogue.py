@@ -178,7 +178,7 @@ def test_any_sequence_of_events(tmp_path, tiny_model):
             name = data.draw(st.sampled_from(sorted(self.on_disk)))
             length = self.on_disk.pop(name)
             if to:
-                self.path(name).rename(self.path(to))
+                self.path(name).replace(self.path(to))
                 self.on_disk[to] = length
             else:
                 self.path(name).unlink()
@@ -189,7 +189,8 @@ def test_any_sequence_of_events(tmp_path, tiny_model):
                 self.drive.rename(self.home / "away")
                 self.drive.mkdir()
             else:
-                (self.home / "away").replace(self.drive)
+                self.drive.rmdir()
+                (self.home / "away").rename(self.drive)
             self.plugged = not self.plugged
 
         @rule()

@@ -159,6 +159,7 @@ def test_a_logo_floods_nothing_and_a_passing_line_has_its_span(library, tmp_path
 
 
 def test_whisper_is_prepared_without_torch(tmp_path):
+    pytest.importorskip("ctranslate2")
     script = (
         "import sys; sys.modules['torch'] = None; from kinodex.models.export_process import export; "
         "export('speech', *sys.argv[1:]); import ctranslate2; ctranslate2.models.Whisper(sys.argv[2] + '/model')"

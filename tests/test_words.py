@@ -113,7 +113,7 @@ def test_words_follow_their_files(library, tmp_path):
 
 
 def test_embedded_subtitles(library, tmp_path):
-    (tmp_path / "words.srt").write_text(SRT)
+    (tmp_path / "words.srt").write_text(SRT, encoding="utf-8")
     plain = footage.video(tmp_path / "plain.mp4")
     with av.open(plain) as video, av.open(tmp_path / "words.srt") as words, av.open(tmp_path / "film.mkv", "w") as film:
         streams = [film.add_stream_from_template(each.streams[0]) for each in (video, words)]
@@ -166,7 +166,7 @@ def test_different_frames_get_different_captions(indexed, videos):
 
 
 def test_captions_are_ranked_for_a_video(indexed, videos, tmp_path, cli):
-    (tmp_path / "labels.txt").write_text("\ufeffa motorway\r\n\r\na cartoon rabbit\r\nsoup\r\n")
+    (tmp_path / "labels.txt").write_bytes("\ufeffa motorway\r\n\r\na cartoon rabbit\r\nsoup\r\n".encode())
     lines = cli(indexed.folder, "describe", videos / "bunny.mp4", "--captions", tmp_path / "labels.txt", "--json").lines
     assert [lines[0]["caption"], len(lines)] == ["a cartoon rabbit", 3]
     assert lines[0]["score"] == pytest.approx(indexed.search("a cartoon rabbit", by="video")[0].score, abs=1e-4)
