@@ -65,6 +65,7 @@ def test_exporting_opens_no_connection(cli, tmp_path, videos, tiny_model, spied)
     assert "network" not in log.read_text()
 
 
+@pytest.mark.slow
 def test_without_torch_the_main_jobs_run_and_the_rest_name_their_extra(cli, tmp_path, videos, tiny_model):
     footage.save(tmp_path / "site" / "sitecustomize.py", b"import sys; sys.modules['torch'] = None")
     env = with_path(os.environ, tmp_path / "site") | {"KINODEX_CACHE": str(tmp_path / "cache")}

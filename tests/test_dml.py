@@ -69,6 +69,7 @@ def clips(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_a_model_trained_on_a_folder_serves_as_the_shortlist(clips, cli, library, tmp_path):
     (outcome,) = cli(
         library.folder, "train", "dml", clips / "originals", "--out", tmp_path / "m", "--epochs", 2, "--json"

@@ -79,6 +79,7 @@ def home(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console", "python")], ids=lambda page: page.stem
 )
+@pytest.mark.slow
 def test_the_examples_run(page, home, own_cache, tmp_path, monkeypatch, request):
     if page.stem == "researchers":
         request.getfixturevalue("tiny_defaults")

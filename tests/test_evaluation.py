@@ -111,6 +111,7 @@ def test_eval_agrees_with_search_and_ir_measures_and_reports_what_is_missing(
     assert "&lt;b&gt;an astronaut" in page and "data:image/jpeg" in page
 
 
+@pytest.mark.slow
 def test_the_paper_protocol_paired_with_search_on_the_command_line(evaluate, table, tmp_path, cli):
     evaluate(table, out=tmp_path / "run")
     words = (

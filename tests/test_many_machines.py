@@ -139,6 +139,7 @@ def bucket(tmp_path_factory, archive):
         yield os.environ | credentials | {"AWS_ENDPOINT_URL": endpoint}
 
 
+@pytest.mark.slow
 def test_a_bucket_is_indexed_searched_played_and_exported(bucket, archive, tiny_model, tmp_path, cli, serve):
     library = tmp_path / "library"
     assert (
@@ -178,6 +179,7 @@ def test_a_bucket_that_cannot_be_read_changes_nothing(bucket, tmp_path, cli, url
     assert not (tmp_path / "library").exists()
 
 
+@pytest.mark.slow
 def test_two_nodes_match_a_local_run_though_the_driver_and_a_worker_are_killed(bucket, archive, tiny_model, tmp_path):
     port, *agents = free_ports(3)
     address, library = f"127.0.0.1:{port}", tmp_path / "library"

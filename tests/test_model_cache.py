@@ -170,6 +170,7 @@ def test_a_precision_that_lacks_a_kernel_gives_way_to_float32(tmp_path, pristine
     assert (cache.PreparedModel(pristine[0]).graph("pictures.xml", "f16").vectors(check[:1]) * expected).sum() > 0.95
 
 
+@pytest.mark.slow
 def test_doctor_reports_damage_and_repairs_it(pristine, folder, library, cli):
     damage(folder / "pictures.bin", "flipped")
     other = shutil.copytree(folder, folder.with_name("another"))

@@ -116,6 +116,7 @@ def test_narvid_standardises_each_view_over_the_whole_matrix():
     assert NarVid(8).rank_all(views, torch.ones(1, 3)).tolist() == [[-2, 1, 1]]
 
 
+@pytest.mark.slow
 def test_narvid_tunes_its_towers_on_a_caption_for_each_frame(clips, base, paper, tmp_path, monkeypatch, caplog):
     prompts = []
 

@@ -139,6 +139,7 @@ sys.meta_path.insert(0, BrokenTorch())
 
 
 @needs_parser
+@pytest.mark.slow
 def test_hanet_learns_who_does_what_and_serves_it_without_torch(tmp_path, quick_exports):
     clips = synthetic.make(synthetic.roles, tmp_path / "clips", 288)
     base = tiny_models.save("siglip", tmp_path / "base", sees_places=True)
@@ -179,6 +180,7 @@ def test_hanet_on_precomputed_features_and_glove(tmp_path, protocol):
         kinodex.Library(tmp_path / "library").index([], model=done.folder)
 
 
+@pytest.mark.slow
 def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clips, tiny_model, tmp_path, quick_exports):
     rows = synthetic.read_lines(clips / "captions.jsonl")
     narration = tmp_path / "narration.json"

@@ -220,6 +220,7 @@ def schema(tmp_path_factory, tiny_model):
         yield schemathesis.openapi.from_dict(app.openapi()), TestClient(app, base_url="http://localhost")
 
 
+@pytest.mark.slow
 def test_no_request_that_schemathesis_makes_is_a_server_error(schema):
     import schemathesis
     from hypothesis import given

@@ -69,6 +69,7 @@ def test_what_cannot_be_opened_is_left_untouched(library, message):
     assert contents(library.folder) == before
 
 
+@pytest.mark.slow
 def test_doctor_finds_damage_deep_in_the_file(library, tmp_path, cli):
     library.index(video(tmp_path / "a.mp4"))
     assert cli(library.folder, "doctor").returncode == 0

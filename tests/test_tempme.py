@@ -86,6 +86,7 @@ def test_int8_finds_every_linear_layer_of_a_traced_tower(checkpoint):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache, monkeypatch):
     tiny_models.export_in_this_process(monkeypatch)
     clips, base = synthetic.make(synthetic.motion, tmp_path / "clips", 144), checkpoint("siglip", layers=3)

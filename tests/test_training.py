@@ -67,6 +67,7 @@ def test_a_stopped_run_goes_on_to_exactly_the_same_model(train, tmp_path, monkey
         train("whole", epochs=3)
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_to_the_same_model(train, clips, tiny_model, tmp_path):
     script = (
         "import os, sys, kinodex\n"
@@ -81,6 +82,7 @@ def test_a_killed_run_goes_on_to_the_same_model(train, clips, tiny_model, tmp_pa
     torch.testing.assert_close(weights(train("whole", epochs=3).folder), weights(resumed.folder))
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does(train, clips, tiny_model, tmp_path):
     train("one", epochs=1, batch=16)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
@@ -105,6 +107,7 @@ def test_it_says_when_training_made_things_worse(train, caplog, monkeypatch):
     assert "worse than the untrained" in Path(done.folder, "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_method_in_the_docs_trains_and_serves(train, clips, tmp_path, monkeypatch, cli):
     (example,) = re.findall(
         r"```python\n(# my_module.py\n.*?)```", (DOCS / "guides/researchers.md").read_text(), re.DOTALL
@@ -131,6 +134,7 @@ def test_validation_is_scored_with_weights_that_were_fitted_on_other_videos(trai
     assert train("noise", epochs=1).validation < 200
 
 
+@pytest.mark.slow
 def test_eval_leaves_out_what_a_model_was_trained_on(tiny_model, tmp_path, own_cache, monkeypatch):
     tiny_models.export_in_this_process(monkeypatch)
     clips = synthetic.make(synthetic.roles, tmp_path / "clips", 24)

@@ -159,6 +159,7 @@ def test_a_missing_extra_is_named_before_any_work(tmp_path, videos, monkeypatch)
     assert not (tmp_path / "library").exists()
 
 
+@pytest.mark.slow
 def test_different_frames_get_different_captions(indexed, videos):
     texts = [passage.text for passage in indexed.describe(videos / "three.mp4")]
     assert len(set(texts)) == 3
