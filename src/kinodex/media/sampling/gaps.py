@@ -61,7 +61,7 @@ def prominences(gop: Gop) -> NDArray[np.float64]:
     sizes = np.log(np.array(gop.sizes)[gop.anchors[1:]])
     if len(sizes) < 2:
         return np.zeros(len(sizes))
-    windows = sliding_window_view(np.pad(sizes, _NEIGHBOURS, mode="median"), 2 * _NEIGHBOURS + 1)
+    windows = _surroundings(sizes, _NEIGHBOURS)
     before = windows[:, :_NEIGHBOURS].max(axis=1)
     after = windows[:, -_NEIGHBOURS:].max(axis=1)
     return sizes - (before + after) / 2
@@ -74,7 +74,7 @@ def swells(gop: Gop) -> list[tuple[int, int]]:
         return []
     sizes = np.log(np.array(gop.sizes)[anchors])
     seconds = np.array(gop.seconds)[anchors]
-    windows = sliding_window_view(np.pad(sizes, _SWELL_NEIGHBOURS, mode="median"), 2 * _SWELL_NEIGHBOURS + 1)
+    windows = _surroundings(sizes, _SWELL_NEIGHBOURS)
     heights = np.minimum(sizes[:-1], sizes[1:]) - np.median(windows[:-1], axis=1)
     # That is a cut, and the anchor beside it.
     heights[np.abs(np.diff(sizes)) > _MOST_STEP_IN_A_SWELL] = 0
@@ -83,6 +83,11 @@ def swells(gop: Gop) -> list[tuple[int, int]]:
         found.append((int(anchors[place]), int(anchors[place + 1])))
         heights[np.abs(seconds[:-1] - seconds[place]) <= _SWELL_SECONDS] = 0
     return found
+
+
+def _surroundings(sizes: np.ndarray, neighbours: int) -> np.ndarray:
+    """Each size amid so many on each side. The median stands in for those past the ends."""
+    return sliding_window_view(np.pad(sizes, neighbours, mode="median"), 2 * neighbours + 1)
 
 
 def cut_before(gop: Gop, anchor: int) -> float:

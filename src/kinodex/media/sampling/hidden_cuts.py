@@ -64,12 +64,12 @@ class CutFinder:
             if same_scene(shown, signature):
                 continue
             missing = missing_share(signature)
-            if is_blown_out(signature):
-                cuts.append(HiddenCut(gaps.cut_before(gop, anchor), None))
-            elif missing <= _MOST_MISSING_IN_A_PICTURE:
+            is_smeared_cut = missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT
+            is_blown = is_blown_out(signature)
+            if missing <= _MOST_MISSING_IN_A_PICTURE and not is_blown:
                 cuts.append(HiddenCut(gaps.cut_before(gop, anchor), self._convert(gop.seconds[anchor], frame)))
                 shown = signature
-            elif missing <= _MOST_MISSING_AT_A_CUT and prominences[place] > _PROMINENCE_OF_A_SMEARED_CUT:
+            elif is_blown or is_smeared_cut:
                 cuts.append(HiddenCut(gaps.cut_before(gop, anchor), None))
         return cuts
 
