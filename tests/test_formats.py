@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -52,13 +51,11 @@ def test_a_library_opens_whole(version, real_model, tmp_path):
         assert library.check() == []
         library.index()
         assert library.search('"three"')[0].matched[-1] == "name"
-        # The video's path is a POSIX one, by which it cannot be named on Windows.
-        if version > 1 and sys.platform != "win32":
+        if version > 1:
             assert [(p.kind, p.text) for p in library.describe(hit.path)][:2] == [
                 ("picture", "first"),
                 ("subtitles", "Hello"),
             ]
-        if version > 1:
             assert "00:00:03:00 00:00:06:00" in Path(library.export([hit], tmp_path / "cut.edl")[0]).read_text()
         if version > 3:
             assert [(moment.start, moment.end) for moment in library.collection("Launches").moments] == [(3, 6)]

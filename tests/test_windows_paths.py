@@ -72,3 +72,17 @@ def test_a_long_path_is_one_file_however_it_is_typed_and_can_be_exported(library
 )
 def test_a_timeline_links_to_a_file_that_any_system_indexed(path, url):
     assert sequence._file_url(path) == url
+
+
+def test_a_video_that_another_system_indexed_is_named_by_its_path_there(library, tmp_path):
+    path = "/Volumes/Day 1/a.mp4" if sys.platform == "win32" else r"D:\Day 1\a.mp4"
+    video = footage.video(tmp_path / "a.mp4")
+    library.index(video)
+    Path(video).unlink()
+    library.store.database.query("UPDATE files SET path = ?", os.fsencode(path))
+    assert library.knows(path)
+    assert library.video(path).duration == 9
+    assert [(file.path, file.state) for file in library.status(path)] == [(path, "offline")]
+    assert library.rank_captions(path, ["a cat"])[0].caption == "a cat"
+    (written,) = library.export([Selection(path=path, start=1, end=2)], tmp_path / "cut.xml")
+    assert "/Day%201/a.mp4" in Path(written).read_text()

@@ -66,7 +66,13 @@ class LibraryBase:
     def video(self, video: int | PathLike) -> IndexedVideo:
         """By its id, or by one of its paths."""
         with self.store.database.snapshot():
-            return indexed_video(self.store, video if isinstance(video, int) else absolute(video))
+            return indexed_video(self.store, video if isinstance(video, int) else self._as_stored(video))
+
+    def _as_stored(self, path: PathLike) -> str:
+        """Its absolute form, unless it is that of a file that another system indexed, which this one cannot resolve."""
+        resolved = absolute(path)
+        typed = os.fspath(path)
+        return typed if not os.path.isabs(typed) and self.store.files.at(typed) else resolved
 
     def _require_videos(self) -> None:
         if not self.store.videos.any_searchable():
@@ -98,7 +104,7 @@ class LibraryBase:
         """Absolute paths. With `or_known`, a path that is offline serves too."""
         paths = []
         for given in (path for group in groups for path in as_list(group)):
-            path = absolute(given)
+            path = self._as_stored(given)
             if not os.fspath(given):
                 raise KinodexError("A path is empty. Name a file or folder.")
             if not (or_known and self.store.files.any_below(path)):

@@ -56,7 +56,7 @@ class Catalogue(LibraryBase):
 
     def knows(self, path: PathLike) -> bool:
         """Whether the library has a file at or below this path, online or not."""
-        return self.store.files.any_below(absolute(path))
+        return self.store.files.any_below(self._as_stored(path))
 
     def status(self, *paths: Paths) -> list[FileStatus]:
         """The state of every file that the library knows, or of those below `paths`."""

@@ -8,7 +8,6 @@ from functools import cache
 
 from kinodex.errors import KinodexError
 from kinodex.export.selection import Selection, video_meant
-from kinodex.files.storage import absolute
 from kinodex.library.base import as_list, check_type
 from kinodex.library.trouble import FORGOTTEN, Trouble
 from kinodex.library.viewing import VideoDetails, Viewing
@@ -145,7 +144,7 @@ class Collecting(Viewing):
         path = given.path
         content = getattr(given, "content", "")
         if not content:
-            video = video_meant(self.store, absolute(path) if path else "", given.video_id)
+            video = video_meant(self.store, self._as_stored(path) if path else "", given.video_id)
             path = video.path
             content = content_of(self.store.database, video.id)
         if not _CONTENT.fullmatch(content):

@@ -37,7 +37,7 @@ class Exporting(Viewing):
         for hit in chosen:
             if not isinstance(hit, Hit | Selection):
                 raise KinodexError(f"Cannot export a {type(hit).__name__}. Give a list of hits or of Selections.")
-        given = [replace(hit, path=absolute(hit.path)) for hit in chosen]
+        given = [replace(hit, path=self._as_stored(hit.path)) for hit in chosen]
         target = Path(absolute(to))
         with self.store.database.snapshot():
             return export(

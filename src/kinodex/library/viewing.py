@@ -99,7 +99,7 @@ class Viewing(Catalogue):
         """Write up to a minute of a video as a small MP4 that any browser plays, from its proxy if that is there."""
         if not (start >= 0 and 0 < end - start <= MAX_PREVIEW_SECONDS):
             raise KinodexError(f"A preview ends after its start, and lasts {MAX_PREVIEW_SECONDS} s at most.")
-        if isinstance(video, int) or any(record.video_id for record in self.store.files.at(absolute(video))):
+        if isinstance(video, int) or any(record.video_id for record in self.store.files.at(self._as_stored(video))):
             path = self._file_to_show(video)
         else:
             (path,) = self._existing([video])
@@ -141,4 +141,4 @@ class Viewing(Catalogue):
     def _video_meant(self, video: int | PathLike) -> IndexedVideo:
         if isinstance(video, int):
             return video_meant(self.store, self.video(video).path, video)
-        return video_meant(self.store, absolute(video))
+        return video_meant(self.store, self._as_stored(video))
