@@ -120,6 +120,31 @@ def test_what_is_excluded_later_leaves_searches_and_returns_without_encoding(lib
     assert (report.recognised, report.frames_encoded) == (1, 0)
 
 
+def test_a_pattern_that_is_taken_back_is_no_longer_listed(library, tmp_path, cli):
+    folder = clips(tmp_path / "v", "a.mp4", "private/b.mp4")
+    library.index(folder, exclude=["private/", "*.tmp"])
+    library.index(folder, exclude="!private/")
+    assert library.overview().excluded == {str(folder): ["*.tmp", "!private/"]}
+    library.index(folder, exclude="!*.tmp")
+    assert "Excluded" not in cli(library.folder, "status").stderr
+    library.index(folder, exclude="private/")
+    assert "Excluded" in cli(library.folder, "status").stderr
+    assert searched(library, folder) == ["a.mp4"]
+
+
+def test_a_run_with_no_path_says_which_folders_are_not_there(library, tmp_path, capsys):
+    card = clips(tmp_path / "card", "a.mp4")
+    (tmp_path / "inbox").mkdir()
+    library.index(card, tmp_path / "inbox")
+    assert library.index().offline == []
+    card.rename(tmp_path / "away")
+    assert library.index(tmp_path / "inbox").offline == []
+    report = library.index()
+    summarise(report)
+    assert report.offline == [str(card)]
+    assert "Not there" in capsys.readouterr().err
+
+
 def test_an_ignore_file_withdraws_what_was_indexed(library, tmp_path):
     folder = clips(tmp_path / "v", "a.mp4", "deep/private/b.mp4")
     library.index(folder)

@@ -147,6 +147,8 @@ def summarise(report: IndexReport, *, as_json: bool = False) -> None:
         say(f"Passed over, as not video: {_some_of(kinds, _MOST_KINDS)}.")
     if report.excluded:
         say(f"Excluded: {_some_of(report.excluded, _MOST_PATHS)}.")
+    if report.offline:
+        say(f"Not there, and so not looked at: {_some_of(report.offline, _MOST_PATHS)}.", "yellow")
     if report.withdrawn:
         say(
             f"No longer searched, being excluded: {counted(report.withdrawn, 'file')}. `kinodex prune` frees the space."

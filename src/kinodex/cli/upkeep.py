@@ -40,7 +40,8 @@ def status(
     say(f"{states}; {footage} of footage, in the library {opened.folder}")
     overview = opened.overview()
     for folder, patterns in overview.excluded.items():
-        say(f"Excluded below {folder}: {shlex.join(patterns)}")
+        verb = "Let in" if all(pattern.startswith("!") for pattern in patterns) else "Excluded"
+        say(f"{verb} below {folder}: {shlex.join(patterns)}")
     for folder, stages in overview.stages.items():
         say(f"New footage in {folder} gets: {', '.join(stages).replace('_', '-') or 'no more stages'}")
 

@@ -29,6 +29,8 @@ class IndexReport:
     """Those that are no videos, by extension."""
     excluded: list[str] = field(default_factory=list)
     """The files and folders that a pattern left out, and bins."""
+    offline: list[str] = field(default_factory=list)
+    """What was named before and is not there now, in a run with no path."""
     withdrawn: int = 0
     """Indexed before, and now excluded."""
     problems: list[FileStatus] = field(default_factory=list)

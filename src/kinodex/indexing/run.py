@@ -53,6 +53,8 @@ class IndexRun:
         self._options.check()
         with store.database.writing():
             named = known_roots(store) if roots is None else roots
+            if roots is None:
+                self._report.offline = sorted(set(store.roots.all()) - set(named))
             named = note_roots(store, named, self._options.exclude, self._report)
             remember_stages(store, store.roots.all() if roots is None else named, self._options)
             revision = store.database.setting("revision")

@@ -41,8 +41,9 @@ class Roots:
         return {os.fsdecode(folder): json.loads(patterns) for folder, patterns in rows}
 
     def exclude(self, folder: str, patterns: Sequence[str]) -> None:
-        """The later of two patterns wins, so one that is given again moves to the end."""
-        earlier = [pattern for pattern in self.exclusions().get(folder, []) if pattern not in patterns]
+        """The later of two patterns wins, so one that is given again, or taken back, replaces the earlier."""
+        replaced = {pattern.removeprefix("!") for pattern in patterns}
+        earlier = [each for each in self.exclusions().get(folder, []) if each.removeprefix("!") not in replaced]
         self._query(
             "INSERT OR REPLACE INTO exclusions VALUES (?, ?)", os.fsencode(folder), json.dumps([*earlier, *patterns])
         )

@@ -37,7 +37,7 @@ async function follow(first) {
 }
 
 function outcome({ state, report }) {
-  const { indexed, recognised, problems, excluded, passed_over, text_tracks } = report;
+  const { indexed, recognised, problems, excluded, offline, passed_over, text_tracks } = report;
   const others = sum(Object.values(passed_over));
   const tracks = Object.keys(TRACK_NEWS).filter((kind) => text_tracks[kind]);
   const sentences = tracks.map((kind) => `${TRACK_NEWS[kind]} ${counted(text_tracks[kind], "video")}.`);
@@ -49,6 +49,7 @@ function outcome({ state, report }) {
     sentences.push(`The Library lists ${counted(problems.length, "file")} that could not be read in full.`);
   if (others) sentences.push(`Passed over ${counted(others, "file")} with no video.`);
   if (excluded.length) sentences.push(`Excluded ${counted(excluded.length, "path")}.`);
+  if (offline.length) sentences.push(`Could not find ${counted(offline.length, "path")} that you added before.`);
   return sentences.join(" ");
 }
 
