@@ -51,11 +51,14 @@ def kills(source: Path, scratch: Path) -> None:
     landed = 0
     for minutes in (0.2, 1, 6, 12):
         repeat(source, minutes, videos / f"{minutes}.mp4")
-    kinodex(scratch / "calm", "index", videos)
+    calm = kinodex(scratch / "calm", "index", videos)
+    # On any machine, most kills must come after start-up and before the end.
+    start_up = kinodex(scratch / "start", "index", videos / "0.2.mp4").seconds
+    latest = start_up + calm.seconds / 20
     for _ in range(50):
         command = [*KINODEX, "index", videos, "--library", scratch / "killed"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as indexer:
-            time.sleep(rng.uniform(0.1, 3.5))
+            time.sleep(rng.uniform(0.1, latest))
             landed += indexer.poll() is None
             indexer.kill()
     left = kinodex(scratch / "killed", "index", videos).lines[0]["footage_seconds"]
