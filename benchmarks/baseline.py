@@ -6,15 +6,14 @@ Prints how long a folder of videos took. Exporting and loading the model are not
 import argparse
 import math
 import sys
-import time
 from contextlib import redirect_stdout
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import av
 import numpy as np
 import onnxruntime
-from harness import duration, report
+from harness import duration, report, timed
 
 from kinodex.models import DEFAULT_MODEL, cache, checkpoints
 
@@ -51,22 +50,31 @@ def one_frame_a_second(path: Path, most_seconds: float):
                 yield frame.reformat(SIDE, SIDE, "rgb24").to_ndarray()
 
 
+def videos_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix in SUFFIXES)
+
+
+def seconds_to_embed(encode, everything: list[Path], every: int, most_seconds: float = math.inf) -> float:
+    """Timed on the start of some of the videos, and scaled by duration. `encode` is given each one's frames."""
+    videos = everything[::every]
+    scale = sum(map(duration, everything)) / sum(min(duration(video), most_seconds * 1e6) for video in videos)
+    seconds, _ = timed(lambda: [encode(list(one_frame_a_second(video, most_seconds))) for video in videos])
+    return scale * seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", type=Path)
     parser.add_argument("--every", type=int, default=1, help="time every Nth file, and scale up by duration")
     parser.add_argument("--seconds", type=float, default=math.inf, help="time this much of each, and scale up")
     args = parser.parse_args()
-    everything = sorted(path for path in args.videos.iterdir() if path.suffix in SUFFIXES)
-    videos = everything[:: args.every]
-    scale = sum(map(duration, everything)) / sum(min(duration(video), args.seconds * 1e6) for video in videos)
-    session, embedded = load_session(), 0
-    started = time.perf_counter()
-    for video in videos:
-        frames = iter(list(one_frame_a_second(video, args.seconds)))
-        while batch := list(islice(frames, BATCH)):
-            embedded += len(session.run(None, {"pictures": np.stack(batch)})[0])
-    report(videos=len(videos), frames=embedded, seconds=round(scale * (time.perf_counter() - started), 1))
+    session = load_session()
+
+    def encode(frames: list[np.ndarray]) -> None:
+        for batch in batched(frames, BATCH, strict=False):
+            session.run(None, {"pictures": np.stack(batch)})
+
+    report(seconds=round(seconds_to_embed(encode, videos_in(args.videos), args.every, args.seconds), 1))
 
 
 if __name__ == "__main__":

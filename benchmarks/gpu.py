@@ -4,14 +4,13 @@ Loading is timed apart on both sides, since it is most of a short run.
 """
 
 import argparse
-import math
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from baseline import SIDE, SUFFIXES, one_frame_a_second
+from baseline import SIDE, one_frame_a_second, seconds_to_embed, videos_in
 from harness import duration, report, timed
 from transformers import AutoModel
 
@@ -36,12 +35,6 @@ def plain_encoder(name: str, device: str):
     return encode
 
 
-def baseline_seconds(encode, videos: list[Path], every: int) -> float:
-    some = videos[::every]
-    seconds, _ = timed(lambda: [encode(list(one_frame_a_second(video, math.inf))) for video in some])
-    return seconds * sum(map(duration, videos)) / sum(map(duration, some))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
@@ -50,7 +43,7 @@ def main() -> None:
     args = parser.parse_args()
     device = gpu.accelerator() or parser.error("There is no GPU.")
     cache.prepare(args.model)
-    videos = [sorted(path for path in folder.iterdir() if path.suffix in SUFFIXES) for folder in args.folders]
+    videos = [videos_in(folder) for folder in args.folders]
     frames = [frame for video in videos[0][:10] for frame in one_frame_a_second(video, 20)]
     frames = list(np.resize(frames, (TIMED_FRAMES, SIDE, SIDE, 3)))
 
@@ -66,7 +59,7 @@ def main() -> None:
         encoders[side] = encode
 
     for folder, its_videos in zip(args.folders, videos, strict=True):
-        baseline = baseline_seconds(encoders["plain"], its_videos, args.every)
+        baseline = seconds_to_embed(encoders["plain"], its_videos, args.every)
         with tempfile.TemporaryDirectory() as place, kinodex.Library(place) as library:
             library.index(its_videos[:2], model=args.model)
             seconds, done = timed(library.index, folder)
