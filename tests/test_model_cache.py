@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -253,6 +254,31 @@ def test_a_download_without_links_is_checked_against_the_listing(tmp_path, monke
     assert downloads.mend(snapshot) == []
     weights.write_bytes(b"weigh")
     assert downloads.mend(snapshot) == [weights]
+
+
+@pytest.mark.parametrize(
+    ("files", "is_whole"),
+    [
+        (["preprocessor_config.json", "model.safetensors"], True),
+        (["preprocessor_config.json", "pytorch_model.bin"], True),
+        (["preprocessor_config.json", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"], True),
+        (["open_clip_config.json", "tokenizer.json", "open_clip_model.safetensors"], True),
+        (["preprocessor_config.json", "model-00002-of-00002.safetensors"], False),
+        (["preprocessor_config.json"], False),
+        (["model.safetensors"], False),
+    ],
+)
+def test_the_hub_is_asked_only_for_a_model_that_is_not_here_whole(tmp_path, monkeypatch, files, is_whole):
+    snapshot = tmp_path / "models--some--model/snapshots" / ("a" * 40)
+    footage.save(snapshot.parent.parent / "refs/main", snapshot.name.encode())
+    for name in ["config.json", *files]:
+        footage.save(snapshot / name, b'{"model_type": "siglip"}')
+    asked = []
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **_: asked.append(name) or snapshot)
+    with suppress(KinodexError):
+        assert checkpoints.fetch("some/model") == snapshot
+    assert bool(asked) != is_whole
 
 
 def test_a_timeout_that_stands_for_never_is_one_that_the_system_can_wait_for(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from kinodex import extras
@@ -64,14 +65,13 @@ def base_of(checkpoint: Path) -> Path:
 
 
 def _download(name: str, part: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
     downloads.bound_timeouts()
     try:
-        weights = try_to_load_from_cache(name, "model.safetensors")
-        companion = "tokenizer.json" if part == "sentences" else "preprocessor_config.json"
-        if isinstance(weights, str) and Path(weights).with_name(companion).exists():
-            return _checked(name, Path(weights).parent, part)
+        cached = downloads.folder_of(name)
+        if cached and _is_whole(cached, part):
+            return _checked(name, cached, part)
         # The small files come first, so that the wrong kind of model is refused before its weights are fetched.
         checkpoint = _checked(name, Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), part)
         for pattern in _WEIGHT_FILES:
@@ -85,6 +85,15 @@ def _download(name: str, part: str) -> Path:
             f"or run `hf download {name} --local-dir FOLDER` elsewhere and give that folder."
         ) from error
     return checkpoint
+
+
+def _is_whole(checkpoint: Path, part: str) -> bool:
+    """A download may have been stopped, or made by a program that needed less of it."""
+    weights = weight_files(checkpoint)
+    shards = re.search(r"-of-(\d+)", weights[0].name) if weights else None
+    has_no_processor = part == "sentences" or (checkpoint / OPEN_CLIP_CONFIG).exists()
+    companion = "tokenizer.json" if has_no_processor else "preprocessor_config.json"
+    return len(weights) >= (int(shards[1]) if shards else 1) and (checkpoint / companion).exists()
 
 
 def model_type(checkpoint: Path) -> str | None:
