@@ -38,8 +38,11 @@ def main() -> None:
     folder = parser.parse_args().folder
     rows, queries = table(folder / "expected.tsv"), table(folder / "queries.tsv")
     with tempfile.TemporaryDirectory() as scratch, Library(scratch) as library:
-        kinodex(library.folder, "index", folder)
-        statuses = {Path(line["path"]).name: line for line in kinodex(library.folder, "status").lines}
+        passed_over = kinodex(library.folder, "index", folder).lines[0]["passed_over"]
+        # Such a file has no status, and is only counted by its extension.
+        counted = {"state": "skipped", "reason": "passed over"}
+        statuses = {row["file"]: counted for row in rows if Path(row["file"]).suffix in passed_over}
+        statuses |= {Path(line["path"]).name: line for line in kinodex(library.folder, "status").lines}
         wrong = [row["file"] for row in rows if not is_right(library, statuses[row["file"]], row["expected"], queries)]
     report(right=len(rows) - len(wrong), of=len(rows), wrong=wrong)
 
