@@ -7,6 +7,7 @@
 import argparse
 import csv
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from harness import kinodex, report
@@ -39,10 +40,13 @@ def main() -> None:
     rows, queries = table(folder / "expected.tsv"), table(folder / "queries.tsv")
     with tempfile.TemporaryDirectory() as scratch, Library(scratch) as library:
         passed_over = kinodex(library.folder, "index", folder).lines[0]["passed_over"]
-        # Such a file has no status, and is only counted by its extension.
-        counted = {"state": "skipped", "reason": "passed over"}
-        statuses = {row["file"]: counted for row in rows if Path(row["file"]).suffix in passed_over}
-        statuses |= {Path(line["path"]).name: line for line in kinodex(library.folder, "status").lines}
+        statuses = {Path(line["path"]).name: line for line in kinodex(library.folder, "status").lines}
+        # A file that is passed over has no status, and is only counted by its extension.
+        unlisted = [row["file"] for row in rows if row["file"] not in statuses]
+        suffixes = Counter(Path(name).suffix for name in unlisted)
+        for name in unlisted:
+            is_counted = suffixes[Path(name).suffix] == passed_over.get(Path(name).suffix)
+            statuses[name] = {"state": "skipped" if is_counted else "lost", "reason": "passed over"}
         wrong = [row["file"] for row in rows if not is_right(library, statuses[row["file"]], row["expected"], queries)]
     report(right=len(rows) - len(wrong), of=len(rows), wrong=wrong)
 

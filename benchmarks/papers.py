@@ -2,12 +2,14 @@
 
 DATA holds `msrvtt_train.tar.gz`, `msrvtt`, `clips/msvd` and `clips/kinetics`. Models learn on the first, are chosen on
 a part of it, and are tested once on `msrvtt` with all its captions. The other two show whether a gain costs elsewhere.
-Everything is kept in OUT, and the same command goes on from where it was stopped. It wants a GPU.
+Everything is kept in OUT, and the same command goes on from where it was stopped. The defaults take three
+hours on two cores. `--only narration` captions every frame, and wants a GPU.
 """
 
 import argparse
 import json
 import logging
+import random
 import shutil
 import sys
 import tarfile
@@ -25,7 +27,7 @@ from kinodex.evaluation.even_frames import EvenFrames, Sampling
 from kinodex.evaluation.figure_tables import change_text, figure_table, table_lines
 from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.results import read_outcomes
-from kinodex.models import DEFAULT_CAPTIONER, DEFAULT_MODEL
+from kinodex.models import DEFAULT_CAPTIONER
 from kinodex.models.descriptors import RESNET
 from kinodex.models.model import Model
 
@@ -34,51 +36,49 @@ METHODS = ["tempme", "narvid", "hanet", "dml"]
 TASKS = {"msrvtt": "text_to_video", "msvd": "text_to_video", "kinetics": "video_to_text"}
 YOUTUBE_ID_LENGTH = 11
 TIMED_CLIPS = 16
+VALIDATION_VIDEOS = 200
+CLIP_B32 = "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"
+UNTRAINED = "untrained"
 
 
 class Trained(NamedTuple):
     method: str
-    protocol: str
     settings: dict
     options: dict
     """Of `kinodex.train`."""
-    base: str | None = None
-    """A key of `MODELS` to start from."""
 
 
 class Row(NamedTuple):
     title: str
-    model: str | None
-    """A key of `MODELS`, or None for the untrained one."""
-    protocol: str
-    pooling: str = "mean"
+    model: str
+    """A key of `MODELS`."""
+    scoring: str
+    """For TempMe, a pooling of `eval`'s. For a rescorer, one of the models whose outcomes `train` gives."""
 
 
-TUNING = {"epochs": 3, "learning_rate": 1.5e-3}
-RESCORING = {"epochs": 2, "batch": 128}
-ALIGNING = {"epochs": 6}
+# A training video has about four frames.
+FRAMES = {"frames": 4, "augment": False, "captions": 10}
+TUNING = {"epochs": 1, "batch": 32, "learning_rate": 1.5e-3}
+RESCORING = {"epochs": 1, "batch": 128}
+ALIGNING = {"epochs": 4, "batch": 128, "learning_rate": 1e-3}
+NARROW = {"hidden": 256}
 MODELS = {
-    # With no steps it is the untrained model, but is shown TempMe's frames.
-    "tempme-untrained": Trained("tempme", "search", {"merging": "none"}, {"epochs": 0}),
-    "tempme-lora": Trained("tempme", "search", {"merging": "none", "augment": False}, TUNING),
-    "tempme": Trained("tempme", "search", {"augment": False}, TUNING),
-    "narvid": Trained("narvid", "search", {}, RESCORING),
-    "narvid-unnarrated": Trained("narvid", "search", {"narration": False}, RESCORING),
-    "narvid-tuned": Trained("narvid", "search", {"narration": False}, RESCORING, base="tempme-lora"),
-    "hanet": Trained("hanet", "paper", {}, ALIGNING),
-    "hanet-levels-apart": Trained("hanet", "paper", {"levels_apart": True}, ALIGNING),
-    "hanet-global": Trained("hanet", "paper", {"individual": False, "local": False, "concepts": False}, ALIGNING),
+    "tempme-lora": Trained("tempme", FRAMES | {"merging": "none"}, TUNING),
+    "tempme": Trained("tempme", FRAMES, TUNING),
+    "narvid": Trained("narvid", {}, RESCORING),
+    "narvid-unnarrated": Trained("narvid", {"narration": False}, RESCORING),
+    "hanet": Trained("hanet", NARROW, ALIGNING),
+    "hanet-averaged": Trained("hanet", NARROW | {"levels_apart": False}, ALIGNING),
+    "hanet-global": Trained("hanet", NARROW | {"individual": False, "local": False, "concepts": False}, ALIGNING),
 }
-SAME_FRAMES = Row("Untrained search on the same frames", "tempme-untrained", "paper", "search")
-LORA = Row("LoRA alone", "tempme-lora", "paper", "search")
-TEMPME = Row("TempMe", "tempme", "paper", "search")
-ZERO_SHOT = Row("Untrained, mean of the frames", "tempme-untrained", "paper")
-TUNED_SEARCH = Row("Search with LoRA alone", "tempme-lora", "search")
-TUNED_RESCORER = Row("Rescorer without narration, on LoRA's towers", "narvid-tuned", "search")
-SEARCH = Row("Untrained search", None, "search")
-UNNARRATED = Row("Rescorer without narration", "narvid-unnarrated", "search")
-NARRATED = Row("Rescorer", "narvid", "search")
-GLOBAL = Row("The global level alone", "hanet-global", "paper")
+SAME_FRAMES = Row("Untrained search on the same frames", UNTRAINED, "search")
+LORA = Row("LoRA alone", "tempme-lora", "search")
+TEMPME = Row("TempMe", "tempme", "search")
+ZERO_SHOT = Row("Untrained, mean of the frames", UNTRAINED, "mean")
+SEARCH = Row("Untrained search", "narvid-unnarrated", "untrained")
+UNNARRATED = Row("Rescorer without narration", "narvid-unnarrated", "trained")
+NARRATED = Row("Rescorer", "narvid", "trained")
+GLOBAL = Row("The global level alone", "hanet-global", "trained alone")
 # Each row, and the one that it is paired with.
 TABLES = {
     "tempme": [
@@ -87,22 +87,15 @@ TABLES = {
         (TEMPME, SAME_FRAMES),
         (TEMPME, LORA),
         (ZERO_SHOT, None),
-        (Row("LoRA alone, mean of the frames", "tempme-lora", "paper"), ZERO_SHOT),
-        (Row("TempMe, mean of the frames", "tempme", "paper"), ZERO_SHOT),
+        (Row("LoRA alone, mean of the frames", "tempme-lora", "mean"), ZERO_SHOT),
+        (Row("TempMe, mean of the frames", "tempme", "mean"), ZERO_SHOT),
     ],
-    "narvid": [
-        (SEARCH, None),
-        (UNNARRATED, SEARCH),
-        (NARRATED, SEARCH),
-        (NARRATED, UNNARRATED),
-        (TUNED_SEARCH, SEARCH),
-        (TUNED_RESCORER, SEARCH),
-        (TUNED_RESCORER, TUNED_SEARCH),
-    ],
+    "narvid": [(SEARCH, None), (UNNARRATED, SEARCH)],
+    "narration": [(NARRATED, SEARCH), (NARRATED, UNNARRATED)],
     "hanet": [
         (GLOBAL, None),
-        (Row("HANet", "hanet", "paper"), GLOBAL),
-        (Row("HANet, each level trained apart", "hanet-levels-apart", "paper"), GLOBAL),
+        (Row("HANet", "hanet", "trained alone"), GLOBAL),
+        (Row("HANet as a rescorer", "hanet", "trained"), Row("Untrained search", "hanet", "untrained")),
     ],
 }
 
@@ -118,9 +111,18 @@ class Runs:
         kinetics = sorted((data / "clips/kinetics").glob("*.mp4"))
         names = [path.stem[: -YOUTUBE_ID_LENGTH - 1].replace("_", " ") for path in kinetics]
         named = [{"video": str(path), "captions": [name]} for path, name in zip(kinetics, names, strict=True)]
+        learnt = self._rows(self.training, args.captions, split="train")
+        random.Random(0).shuffle(learnt)
+        held_out = min(VALIDATION_VIDEOS, len(learnt) // 4)
+        validation = [row | {"split": "validation"} for row in learnt[:held_out]]
+        learnt = learnt[held_out:]
+        # `train` must have a test split, but TempMe's is left to `eval`, which pools the frames in both ways.
+        token_test = [row | {"split": "test"} for row in learnt[-2:]]
         tables = {
-            "msrvtt": self._rows(self.training, split="train") + self.test,
-            "msvd": self._rows(data / "clips/msvd"),
+            "rescoring": learnt + validation + self.test,
+            "tuning": learnt[:-2][: args.tuning_videos] + validation + token_test,
+            "msrvtt": self.test,
+            "msvd": self._rows(data / "clips/msvd", args.captions),
             "kinetics": self._thinned(named),
         }
         for name, rows in tables.items():
@@ -128,33 +130,30 @@ class Runs:
             if not table.exists():
                 table.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    def model(self, name: str | None) -> str:
-        if name is None:
+    def model(self, name: str) -> str:
+        if name == UNTRAINED:
             return self.args.model
         folder = self.out / "models" / name
-        if not (folder / "config.json").exists():
+        kept = folder.with_suffix(".json")
+        if not kept.exists():
             run = MODELS[name]
             captioner = {"captioner": self.args.captioner} if run.method == "narvid" else {}
-            kinodex.train(
-                run.method,
-                self.out / "msrvtt.jsonl",
-                out=folder,
-                model=self.model(run.base),
-                protocol=run.protocol,
-                settings=run.settings | captioner,
-                **self._shortened(run.options),
-                **self._places("training"),
+            table = self.out / ("tuning.jsonl" if run.method == "tempme" else "rescoring.jsonl")
+            self._train(
+                run.method, table, folder, run.options, model=self.args.model, settings=run.settings | captioner
             )
         return str(folder)
 
     def outcome(self, row: Row, data_set: str) -> Outcome:
-        folder = self.out / "runs" / data_set / f"{row.model or 'untrained'}-{row.protocol}-{row.pooling}"
-        # It is the last file that `eval` writes.
-        if not (folder / "missing.txt").exists():
-            options = {"protocol": row.protocol, "pooling": row.pooling, "all_captions": True, "out": folder}
-            options |= self._places(data_set)
-            kinodex.evaluate(self.out / f"{data_set}.jsonl", model=self.model(row.model), **options)
-        return read_outcomes(folder)[TASKS[data_set]]
+        model = self.model(row.model)
+        if row.model == UNTRAINED or MODELS[row.model].method == "tempme":
+            return self._evaluated(model, data_set, protocol="paper", pooling=row.scoring, frames=FRAMES["frames"])
+        if data_set == "msrvtt":
+            by_model = json.loads(Path(model).with_suffix(".json").read_text())["outcomes"]
+            return next(Outcome(**each) for each in by_model[row.scoring] if each["task"] == TASKS[data_set])
+        if row.scoring == "trained alone":
+            return self._evaluated(model, data_set, protocol="paper", frames=FRAMES["frames"])
+        return self._evaluated(model if row.scoring == "trained" else self.args.model, data_set, protocol="search")
 
     def table(self, method: str) -> list[str]:
         rows = [["Model", "R@1", "R@5", "R@10", "Against", "Change in R@1", "On MSVD", "On Kinetics' class names"]]
@@ -183,14 +182,10 @@ class Runs:
 
     def dml_table(self) -> list[str]:
         """A sixth of the training videos are held out, each with three copies under kinds of edit that are too."""
-        kept = self.out / "dml.json"
+        folder = self.out / "models/dml"
+        kept = folder.with_suffix(".json")
         if not kept.exists():
-            folder = self.out / "models/dml"
-            if (folder / "config.json").exists():
-                shutil.rmtree(folder)
-            options = {"model": self.args.backbone, "out": folder} | self._shortened({"epochs": 4})
-            training = kinodex.train("dml", self.training, **options, **self._places("training"))
-            kept.write_text(json.dumps(asdict(training)))
+            self._train("dml", self.training, folder, {"epochs": 4}, model=self.args.backbone)
         figures = json.loads(kept.read_text())["figures"]
         return [*figure_table(figures, "markdown", "Change"), "", f"{figures[0]['queries']:,} queries."]
 
@@ -198,8 +193,21 @@ class Runs:
         """A library that holds only the videos under test is searched faster."""
         return {"workspace": self.out / "workspaces" / name, "on_progress": self._report}
 
-    def _shortened(self, options: dict) -> dict:
-        return options | {"epochs": min(options["epochs"], self.args.most_epochs)}
+    def _train(self, method: str, data_set: Path, folder: Path, options: dict, **more: object) -> None:
+        """Keeps what `train` returns beside the model. One that lacks it is trained again."""
+        if (folder / "config.json").exists():
+            shutil.rmtree(folder)
+        shortened = options | {"epochs": min(options["epochs"], self.args.most_epochs)}
+        training = kinodex.train(method, data_set, out=folder, **shortened, **more, **self._places("training"))
+        folder.with_suffix(".json").write_text(json.dumps(asdict(training)))
+
+    def _evaluated(self, model: str, data_set: str, **options: object) -> Outcome:
+        folder = self.out / "runs" / data_set / "-".join(map(str, [Path(model).name, *options.values()]))
+        # It is the last file that `eval` writes.
+        if not (folder / "missing.txt").exists():
+            options |= {"all_captions": True, "out": folder} | self._places(data_set)
+            kinodex.evaluate(self.out / f"{data_set}.jsonl", model=model, **options)
+        return read_outcomes(folder)[TASKS[data_set]]
 
     def _unpacked(self) -> Path:
         folder = self.out / "msrvtt_train"
@@ -214,9 +222,9 @@ class Runs:
             draft.rmdir()
         return folder
 
-    def _rows(self, folder: Path, **more: str) -> list[dict]:
+    def _rows(self, folder: Path, most: int | None = None, **more: str) -> list[dict]:
+        """With `most` captions each."""
         rows = self._thinned(read_lines(folder / "captions.jsonl"))
-        most = self.args.most_captions
         return [{"video": str(folder / row["video"]), "captions": row["captions"][:most]} | more for row in rows]
 
     def _thinned(self, rows: list[dict]) -> list[dict]:
@@ -233,13 +241,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--only", nargs="+", default=METHODS, choices=METHODS)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--only", nargs="+", default=METHODS, choices=[*METHODS, "narration"])
+    parser.add_argument("--model", default=CLIP_B32)
     parser.add_argument("--backbone", default=RESNET, help="DML's")
     parser.add_argument("--captioner", default=DEFAULT_CAPTIONER)
+    parser.add_argument("--captions", type=int, default=10, help="of each training video, and of MSVD's")
+    parser.add_argument("--tuning-videos", type=int, default=2048, help="that TempMe learns from")
     parser.add_argument("--most-epochs", type=int, default=100, help="for a trial")
     parser.add_argument("--most-videos", type=int, help="of each set, for a trial")
-    parser.add_argument("--most-captions", type=int, help="of each video, for a trial")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     args.out.mkdir(parents=True, exist_ok=True)

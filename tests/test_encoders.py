@@ -106,6 +106,11 @@ def test_a_sentence_holds_its_text_its_vector_and_its_tokens(encoder):
     assert long.tokens.shape[1:] == long.vector.shape
 
 
+def test_a_sentence_keeps_its_last_token_though_clip_pads_with_it(encoder):
+    (sentence,) = encoder.encode_sentences(["a cat"])
+    assert len(sentence.tokens) == len(encoder.tokenizer.unpadded("a cat"))
+
+
 def test_threads_get_their_own_answers(encoder, pictures):
     with ThreadPoolExecutor(4) as threads:
         shown = np.concatenate(list(threads.map(lambda picture: encoder.encode_pictures([picture]), pictures)))
@@ -130,6 +135,21 @@ def test_vectors_are_those_of_the_checkpoint_in_float32(encoder, pictures):
     least = 0.95 if encoder.card.picture_precision.merged_tokens else 0.98
     assert torch.cosine_similarity(torch.tensor(encoder.encode_clips([pictures])), shown).min() > least
     assert torch.cosine_similarity(torch.tensor(encoder.encode_texts(TEXTS)), said).min() > 0.99
+
+
+def test_clips_text_tower_skips_the_padding_and_gives_what_it_would_with_it(names):
+    ids, counts = PlainEncoder(names["clip"]).token_ids([*TEXTS, "", "cat " * 500, "a rocket"])
+    model = transformers.AutoModel.from_pretrained(names["clip"])
+    _, tower = load_towers(Path(names["clip"]))
+    read = []
+    tower.backbone.register_forward_hook(lambda _, __, outputs: read.append(outputs.last_hidden_state[..., 0].numel()))
+    with torch.no_grad():
+        vectors, tokens = tower.with_tokens(torch.from_numpy(ids))
+        whole = model.text_model(torch.from_numpy(ids))
+        torch.testing.assert_close(vectors, model.text_projection(whole.pooler_output))
+        for ours, theirs, count in zip(tokens, model.text_projection(whole.last_hidden_state), counts, strict=True):
+            torch.testing.assert_close(ours[:count], theirs[:count])
+    assert sum(read) < sum(counts) + 5 * len(counts) < ids.size
 
 
 @pytest.mark.parametrize("kind", ["siglip", "clip"])

@@ -4,7 +4,6 @@ import hashlib
 import os
 import shutil
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -276,8 +275,11 @@ def test_the_hub_is_asked_only_for_a_model_that_is_not_here_whole(tmp_path, monk
     asked = []
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **_: asked.append(name) or snapshot)
-    with suppress(KinodexError):
+    if any(name.endswith((".safetensors", ".bin")) for name in files):
         assert checkpoints.fetch("some/model") == snapshot
+    else:
+        with pytest.raises(KinodexError, match="has no weights"):
+            checkpoints.fetch("some/model")
     assert bool(asked) != is_whole
 
 

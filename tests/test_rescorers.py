@@ -173,6 +173,8 @@ def test_hanet_on_precomputed_features_and_glove(tmp_path, protocol):
     options = {"epochs": 8, "batch": 8, "learning_rate": 3e-3, "settings": settings, "protocol": protocol}
     done = kinodex.train("hanet", tmp_path / "captions.csv", out=tmp_path / "model", **options)
     assert next(line["R@1"] for line in done.figures if line["task"] == "video_to_text") > 90
+    ranks = [outcome.values["MnR"] for outcomes in done.outcomes.values() for outcome in outcomes]
+    assert [sum(each) / len(each) for each in ranks] == pytest.approx([line["MnR"] for line in done.figures], abs=0.01)
     if protocol == "paper":
         again = kinodex.evaluate(tmp_path, model=done.folder, protocol="paper", split="test", out=tmp_path / "run")
         assert [line["MnR"] for line in again] == [line["MnR"] for line in done.figures]

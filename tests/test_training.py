@@ -90,6 +90,7 @@ def test_two_processes_learn_what_one_does(train, clips, tiny_model, tmp_path):
     settings = [f"--set={name}={value}" for name, value in SMALL.items()]
     printed = subprocess.check_output([*launch, "-m", "kinodex", "train", *words, *settings, "--json"], timeout=200)
     assert json.loads(printed)["steps"] == 3
+    assert "outcomes" not in json.loads(printed)
     one, two = (
         [float(row.split(",")[1]) for row in (tmp_path / n / "curves.csv").read_text().split()[2:]]
         for n in ("one", "two")

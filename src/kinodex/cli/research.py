@@ -189,7 +189,7 @@ def train(
     if done is None:
         return
     if as_json:
-        print_json([done])
+        print_json([{name: value for name, value in vars(done).items() if name != "outcomes"}])
     else:
         _show_figures(done.figures)
     say(f"Wrote {done.folder}.")

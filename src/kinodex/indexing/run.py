@@ -52,9 +52,7 @@ class IndexRun:
         stages = stages_for(store, self._options, own_stages)
         self._options.check()
         with store.database.writing():
-            named = known_roots(store) if roots is None else roots
-            if roots is None:
-                self._report.offline = sorted(set(store.roots.all()) - set(named))
+            named = self._online_roots() if roots is None else roots
             named = note_roots(store, named, self._options.exclude, self._report)
             remember_stages(store, store.roots.all() if roots is None else named, self._options)
             revision = store.database.setting("revision")
@@ -71,6 +69,12 @@ class IndexRun:
             _log.info("The change to %s is unfinished. `kinodex index` with no path goes on.", store.next_model_name)
         self._report.elapsed_seconds = time.monotonic() - started
         return self._report
+
+    def _online_roots(self) -> list[str]:
+        """The others are reported."""
+        online = known_roots(self._store)
+        self._report.offline = sorted(set(self._store.roots.all()) - set(online))
+        return online
 
     def _encode(self, roots: Sequence[str], *, everything: bool) -> Survey:
         store = self._store

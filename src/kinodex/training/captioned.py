@@ -181,7 +181,7 @@ def product_of(
     return Product(
         config=config | {"seen": _seen_in(data, parts)},
         weights=weights,
-        figures=compared(outcomes),
+        outcomes=outcomes,
         split=f"{' and '.join(made_up)} by video, from a hash of each name" if made_up else "its own",
         split_is_made_up=bool(made_up),
         data={"layout": data.layout} | counts,

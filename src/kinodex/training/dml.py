@@ -20,7 +20,7 @@ from kinodex.evaluation.metrics import Outcome, average_precision
 from kinodex.files.scan import videos_below
 from kinodex.methods import dml
 from kinodex.models.descriptors import RESNET, Backbone, TrainedDescriptor
-from kinodex.training import captioned, copy_sets
+from kinodex.training import copy_sets
 from kinodex.training.copy_frames import CopyFrames
 from kinodex.training.copy_pairs import read_pairs
 from kinodex.training.copy_sets import CopySet
@@ -109,7 +109,7 @@ class DmlRecipe(Recipe):
         return Product(
             config=TrainedDescriptor(self.backbone, self.network).config(),
             weights=self.network.state_dict(),
-            figures=captioned.compared(outcomes),
+            outcomes=outcomes,
             split="validation and test by video, with its copies, from the seed",
             split_is_made_up=True,
             data={"triplets": f"{self.mined:,}, of which {self.hard:,} hard", "trained on": f"{self.examples:,}"},

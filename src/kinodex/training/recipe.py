@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from kinodex.errors import KinodexError
 from kinodex.evaluation.even_frames import Progress
+from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.paper_inputs import ProtocolName
 from kinodex.evaluation.workspace import Workspace
 from kinodex.files.storage import PathLike
@@ -75,8 +76,8 @@ class Request:
 class Product:
     config: Config
     weights: dict[str, Tensor]
-    figures: list[dict[str, Any]]
-    """On the test split. Each has a `model`, such as `untrained` or `trained`."""
+    outcomes: Mapping[str, list[Outcome]]
+    """On the test split, by model, such as `untrained` or `trained`."""
     split: str
     """How the data was split, in words."""
     split_is_made_up: bool

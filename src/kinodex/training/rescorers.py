@@ -51,11 +51,11 @@ class RescorerRecipe(Recipe):
         self.sources = sources(**given)
         self.data = captioned.read_captioned(request)
         self.parts = captioned.checked_parts(self.data, self.available(), "missing")
-        # Search's text tower runs on the CPU alone, where a large set's captions take longer than a GPU's training.
-        is_plain = request.follows_paper or gpu.accelerator() is not None
+        towers = towers_of(request.model or DEFAULT_MODEL)
+        is_plain = request.follows_paper or _plain_texts_are_faster(towers)
         self.workspace = request.workspace_for(
             self.data.source,
-            towers_of(request.model or DEFAULT_MODEL),
+            towers,
             is_plain=is_plain,
             most_tokens=MOST_TOKENS if is_plain else None,
         )
@@ -268,3 +268,10 @@ class RescorerRecipe(Recipe):
     def _score(self, outcomes: list[Outcome], videos: Collection[str] | None = None) -> float:
         # Fusion is fitted for text to video, and a few videos make the other direction noisy.
         return captioned.recall_sum(outcomes if self.kind.judged_alone else outcomes[:1], videos)
+
+
+def _plain_texts_are_faster(model: str) -> bool:
+    """Search's text tower runs on the CPU alone, and reads the padding that CLIP's plain one leaves out."""
+    return (
+        gpu.accelerator() is not None or checkpoints.model_type(checkpoints.base_of(checkpoints.fetch(model))) == "clip"
+    )

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from kinodex import extras
 from kinodex.errors import KinodexError
 from kinodex.evaluation.arguments import checks_arguments
 from kinodex.evaluation.even_frames import Progress
+from kinodex.evaluation.metrics import Outcome
 from kinodex.evaluation.paper_inputs import ProtocolName
 from kinodex.evaluation.records import RunRecord, run_record
 from kinodex.evaluation.results import claim
@@ -43,6 +44,8 @@ class Training:
     figures: list[dict[str, Any]]
     """On the test split, a line for each task and model."""
     run: RunRecord
+    outcomes: Mapping[str, list[Outcome]] = field(repr=False)
+    """By model, how each query behind `figures` fared, so that two runs can be paired."""
 
 
 @checks_arguments
@@ -70,7 +73,7 @@ def train(
     extras.require("train", "train")
     import torch
 
-    from kinodex.training import loop, model_card
+    from kinodex.training import captioned, loop, model_card
     from kinodex.training.recipe import Request
 
     source = absolute(dataset)
@@ -126,7 +129,8 @@ def train(
         settings=dict(request.settings),
         **asdict(plan),
     )
-    model_card.write_card(folder, method, record | product.data, verdict, product.figures)
+    figures = captioned.compared(product.outcomes)
+    model_card.write_card(folder, method, record | product.data, verdict, figures)
     model_card.write_curves(folder, history)
     trained.save(folder, product.config | _saved_towers(folder, product) | {"run": record}, product.weights)
     lock.release()
@@ -141,8 +145,9 @@ def train(
         best_step=step,
         validation=score,
         untrained_validation=history.untrained,
-        figures=product.figures,
+        figures=figures,
         run=record,
+        outcomes=product.outcomes,
     )
 
 

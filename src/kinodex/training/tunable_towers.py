@@ -22,6 +22,8 @@ from kinodex.models.dual_encoder.towers import load_towers
 from kinodex.training.repeats import without_repeats
 
 _ATTENTION = ["q_proj", "k_proj", "v_proj"]
+# The limits are for frames of this many patches, as a B/16 tower cuts them.
+_PATCHES_A_FRAME = 196
 _FRAMES_AT_ONCE = 96
 _MOST_FRAMES_ON_CUDA = 144
 # Twice what a frame's activations take in a base model.
@@ -51,7 +53,7 @@ class TempMeSettings:
 
     def schedule(self, model: str) -> Schedule:
         shape = tunable_layout(model).config.vision_config
-        tokens = getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2
+        tokens = _patches(shape)
         depth = shape.num_hidden_layers
         start = _distillation_schedule(depth) if self.distill else paper_schedule(tokens + 1, depth)
         given = {name: getattr(self, name) for name in asdict(start) if getattr(self, name) is not None}
@@ -107,13 +109,13 @@ class TunableTowers(nn.Module):
         if joined > 1:
             pictures = pictures[places]
         clips = pictures.unflatten(0, (-1, joined))
-        parts = clips.split(max(_frames_at_once(device) // joined, 1))
+        parts = clips.split(max(self._frames_at_once(device) // joined, 1))
         vectors = normalize(torch.cat(_in_parts(self.pictures, parts)).float(), dim=-1).flatten(0, 1)
         return vectors if joined > 1 else vectors.index_select(0, torch.tensor(places, device=device))
 
     def encode_texts(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Unit vectors [texts, width], and a vector for each token [texts, length, width]."""
-        parts = ids.split(_TEXTS_A_FRAME * _frames_at_once(ids.device))
+        parts = ids.split(_TEXTS_A_FRAME * self._frames_at_once(ids.device))
         vectors, tokens = zip(*_in_parts(self.texts.with_tokens, parts), strict=True)
         return normalize(torch.cat(vectors).float(), dim=-1), torch.cat(tokens).float()
 
@@ -124,6 +126,10 @@ class TunableTowers(nn.Module):
     def tuned_weights(self) -> dict[str, Tensor]:
         named = self.named_parameters(remove_duplicate=False)
         return {name.removesuffix(".default.weight"): weight for name, weight in named if weight.requires_grad}
+
+    def _frames_at_once(self, device: torch.device) -> int:
+        """Past this many, activations are worked out again rather than kept, so that any batch fits in memory."""
+        return max(_patches_at_once(device) // _patches(self.pictures.backbone.config), 1)
 
     @staticmethod
     def _adapt(tower: nn.Module, layers: Sequence[Any], settings: TempMeSettings, targets: list[str]) -> None:
@@ -139,12 +145,15 @@ class TunableTowers(nn.Module):
 
 
 @cache
-def _frames_at_once(device: torch.device) -> int:
-    """Past this many, activations are worked out again rather than kept, so that any batch fits in memory."""
+def _patches_at_once(device: torch.device) -> int:
     if device.type != "cuda":
-        return _FRAMES_AT_ONCE
+        return _FRAMES_AT_ONCE * _PATCHES_A_FRAME
     _, total_bytes = torch.cuda.mem_get_info(device)
-    return min(int(total_bytes / _CUDA_BYTES_A_FRAME), _MOST_FRAMES_ON_CUDA)
+    return min(int(total_bytes / _CUDA_BYTES_A_FRAME), _MOST_FRAMES_ON_CUDA) * _PATCHES_A_FRAME
+
+
+def _patches(shape: Any) -> int:
+    return getattr(shape, "num_patches", 0) or (shape.image_size // shape.patch_size) ** 2
 
 
 def _in_parts(tower: Callable[[Tensor], Any], parts: Sequence[Tensor]) -> list[Any]:

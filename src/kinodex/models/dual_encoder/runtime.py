@@ -74,11 +74,11 @@ class DualEncoder(Encoder):
         sentences: list[Sentence] = []
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             batch = texts[first : first + _TEXTS_AT_ONCE]
-            batch_ids = np.array([tokenizer(text) for text in batch])
+            unpadded = [tokenizer.unpadded(text) for text in batch]
+            batch_ids = np.array([tokenizer.padded(ids) for ids in unpadded])
             outputs = tower(list(zip(batch_ids, table.rows(batch_ids), strict=True)))
-            for text, ids, (vector, tokens) in zip(batch, batch_ids, outputs, strict=True):
-                count = max(int((ids != self.card.text_format.pad_id).sum()), 1)
-                sentences.append(Sentence(text=text, vector=unit(vector), tokens=tokens[:count].copy()))
+            for text, ids, (vector, tokens) in zip(batch, unpadded, outputs, strict=True):
+                sentences.append(Sentence(text=text, vector=unit(vector), tokens=tokens[: len(ids)].copy()))
         return sentences
 
     @cached_property

@@ -5,12 +5,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 from transformers import AutoModel
 from transformers.utils import logging
 
 from kinodex.methods.tempme import Schedule, TempMe, pool_each_frame
 from kinodex.models import checkpoints, trained
 from kinodex.models.dual_encoder.layout import TOKEN_EMBEDDINGS, Layout, Weights, read_layout
+
+# Texts whose lengths round up to the same multiple of this go through a tower together.
+_LENGTH_STEP = 4
 
 
 class PictureTower(nn.Module):
@@ -74,25 +78,48 @@ class TextTower(nn.Module):
         super().__init__()
         self.backbone = model.text_model
         self.projection = getattr(model, "text_projection", nn.Identity())
+        self._is_causal = model.config.model_type == "clip"
         self.logit_scale = float(model.logit_scale.detach().exp())
         # The table is most of the tower's size, so it stays on the CPU and out of training.
         self._table = self.backbone.embeddings.token_embedding.weight.data
         self.backbone.embeddings.token_embedding = _Lookup(self._table)
 
     def forward(self, ids: Tensor) -> Tensor:
-        return self.projection(self.backbone(input_ids=ids).pooler_output)
+        vectors, _ = self.with_tokens(ids)
+        return vectors
 
     def with_tokens(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """Also a vector for each token [batch, length, width]."""
-        outputs = self.backbone(input_ids=ids)
-        head = getattr(self.backbone, "head", self.projection)
-        return self.projection(outputs.pooler_output), head(outputs.last_hidden_state)
+        """Also a vector for each token [batch, length, width]. Those of padding mean nothing."""
+        if not self._is_causal:
+            return self._encode(ids)
+        # No token of CLIP's sees those after it, so the padding, which is most of the work, can be left out.
+        lengths = _lengths_to_read(ids)
+        vectors = []
+        tokens = []
+        for length in lengths.unique().tolist():
+            their_vectors, their_tokens = self._encode(ids[lengths == length, :length])
+            vectors.append(their_vectors)
+            tokens.append(pad(their_tokens, (0, 0, 0, ids.shape[1] - length)))
+        places = lengths.argsort(stable=True).argsort()
+        return torch.cat(vectors)[places], torch.cat(tokens)[places]
 
     def weights(self) -> Weights:
         """Under their names in a checkpoint."""
         named = self.backbone.state_dict(prefix="text_model.") | self.projection.state_dict(prefix="text_projection.")
         named[TOKEN_EMBEDDINGS] = self._table
         return lambda name: named[name].numpy()
+
+    def _encode(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.backbone(input_ids=ids)
+        head = getattr(self.backbone, "head", self.projection)
+        return self.projection(outputs.pooler_output), head(outputs.last_hidden_state)
+
+
+def _lengths_to_read(ids: Tensor) -> Tensor:
+    """Each takes in the first of its padding, since CLIP pads with the very token that ends a text."""
+    padding = (ids == ids[:, -1:]).flip(1).cumprod(dim=1).sum(dim=1)
+    needed = ids.shape[1] - padding + 1
+    return (needed + -needed % _LENGTH_STEP).clamp(max=ids.shape[1])
 
 
 class _Lookup(nn.Module):
