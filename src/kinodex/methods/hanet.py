@@ -173,9 +173,12 @@ def align(phrases: Tensor, present: Tensor, parts: Tensor, mask: Tensor) -> Tens
 
 def jaccard(said: Tensor, shown: Tensor) -> Tensor:
     """[queries, concepts] and [windows, concepts] to [queries, windows]."""
-    intersection = torch.minimum(said[:, None], shown).sum(dim=-1)
-    union = torch.maximum(said[:, None], shown).sum(dim=-1)
-    return intersection / (union + _EPSILON)
+    # The sums of minima and of maxima, from the one distance. Taken directly, they were most of a training step.
+    total = said.sum(dim=-1, keepdim=True) + shown.sum(dim=-1)
+    # OpenVINO's converter mistranslates `cdist`.
+    is_exporting = torch.compiler.is_exporting()
+    apart = (said[:, None] - shown).abs().sum(dim=-1) if is_exporting else torch.cdist(said, shown, p=1)
+    return (total - apart) / (total + apart + _EPSILON)
 
 
 def hardest_negative_loss(scores: Tensor, also_right: Tensor) -> Tensor:
