@@ -1,5 +1,6 @@
 from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from kinodex.models.openvino import quantize
 from kinodex.models.openvino.tracing import traced
 from kinodex.training.augment import augmented
 from kinodex.training.captioned import Part
+from kinodex.training.tempme import Supervised
 from kinodex.training.tunable_towers import TempMeSettings, TunableTowers
 
 
@@ -86,6 +88,18 @@ def test_int8_finds_every_linear_layer_of_a_traced_tower(checkpoint):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("joining_layer", "haste"), [(1, 70), (2, 1)])
+def test_a_short_run_hurries_clip_positions_only_where_frames_join_early(checkpoint, joining_layer, haste):
+    base = checkpoint("siglip", layers=3)
+    settings = TempMeSettings(frames=2, joining_layers=(joining_layer,), groups=(2,))
+    schedule = settings.schedule(base)
+    towers = TunableTowers(base, schedule, settings)
+    request = SimpleNamespace(follows_paper=False)
+    recipe = SimpleNamespace(towers=towers, schedule=schedule, settings=settings, request=request)
+    hastes = {Supervised.haste(recipe, name, 100) for name, _ in towers.named_parameters()}
+    assert hastes == {1, haste}
+
+
 @pytest.mark.slow
 def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache, monkeypatch):
     tiny_models.export_in_this_process(monkeypatch)

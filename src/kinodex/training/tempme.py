@@ -122,8 +122,13 @@ class Supervised(Recipe):
         return torch.stack(losses).mean()
 
     def haste(self, weight: str, steps: int) -> float:
-        """Clip positions start at zero, and order means nothing until they have grown. A short run must hurry them."""
-        hurried = ".positions." in weight and not (self.settings.distill or self.request.follows_paper)
+        """Clip positions start at zero, and order means nothing until they have grown. A short run must hurry them.
+
+        Where frames join late, too few layers are left to read them, and hurried positions are only noise.
+        """
+        depth = len(self.towers.pictures.backbone.encoder.layers)
+        joins_early = any(layer <= depth // 2 for layer in self.schedule.joining_layers)
+        hurried = ".positions." in weight and joins_early and not (self.settings.distill or self.request.follows_paper)
         return min(max(_PAPER_STEPS / max(steps, 1), 1), _MOST_HASTE) if hurried else 1.0
 
     def encode(self, clips: Sequence[Sequence[Pixels]]) -> Tensor:
