@@ -9,7 +9,9 @@ from pathlib import Path
 
 from harness import KINODEX, measure, report
 
-NARVID = ["narvid", "--epochs", 1, "--check-every", 24]
+# The ablations are of the paper's own network and loss.
+AS_PUBLISHED = ["--set=residual=0", "--set=sentence_projection=0", "--set=temporal_layers=4", "--set=hard_weight=2"]
+NARVID = ["narvid", "--epochs", 1, "--check-every", 24, "--learning-rate", 1e-4, *AS_PUBLISHED]
 HANET = ["hanet", "--epochs", 4, "--learning-rate", 5e-4, "--set", "hidden=256"]
 RUNS = {
     "tempme-distilled": ["tempme", "--set", "distill=true", "--epochs", 1, "--check-every", 75],
@@ -19,7 +21,6 @@ RUNS = {
         for part in ("narration", "co_attention", "temporal_layers", "nucleus", "fine_share", "hard_weight")
     },
     "hanet": HANET,
-    "hanet-global-only": [*HANET, "--set", "individual=0", "--set", "local=0", "--set", "concepts=0"],
 }
 
 

@@ -60,7 +60,7 @@ class Row(NamedTuple):
 FRAMES = {"frames": 4, "augment": False, "captions": 10}
 TUNING = {"epochs": 1, "batch": 32, "learning_rate": 1.5e-3}
 RESCORING = {"epochs": 1, "batch": 128}
-ALIGNING = {"epochs": 4, "batch": 128, "learning_rate": 1e-3}
+ALIGNING = {"epochs": 2, "batch": 64, "learning_rate": 1e-3}
 NARROW = {"hidden": 256}
 MODELS = {
     "tempme-lora": Trained("tempme", FRAMES | {"merging": "none"}, TUNING),
@@ -68,7 +68,6 @@ MODELS = {
     "narvid": Trained("narvid", {}, RESCORING),
     "narvid-unnarrated": Trained("narvid", {"narration": False}, RESCORING),
     "hanet": Trained("hanet", NARROW, ALIGNING),
-    "hanet-averaged": Trained("hanet", NARROW | {"levels_apart": False}, ALIGNING),
     "hanet-global": Trained("hanet", NARROW | {"individual": False, "local": False, "concepts": False}, ALIGNING),
 }
 SAME_FRAMES = Row("Untrained search on the same frames", UNTRAINED, "search")
@@ -122,7 +121,7 @@ class Runs:
             "rescoring": learnt + validation + self.test,
             "tuning": learnt[:-2][: args.tuning_videos] + validation + token_test,
             "msrvtt": self.test,
-            "msvd": self._rows(data / "clips/msvd", args.captions),
+            "msvd": self._rows(data / "clips/msvd"),
             "kinetics": self._thinned(named),
         }
         for name, rows in tables.items():
@@ -151,18 +150,13 @@ class Runs:
         if data_set == "msrvtt":
             by_model = json.loads(Path(model).with_suffix(".json").read_text())["outcomes"]
             return next(Outcome(**each) for each in by_model[row.scoring] if each["task"] == TASKS[data_set])
-        if row.scoring == "trained alone":
-            return self._evaluated(model, data_set, protocol="paper", frames=FRAMES["frames"])
         return self._evaluated(model if row.scoring == "trained" else self.args.model, data_set, protocol="search")
 
     def table(self, method: str) -> list[str]:
         rows = [["Model", "R@1", "R@5", "R@10", "Against", "Change in R@1", "On MSVD", "On Kinetics' class names"]]
         for row, baseline in TABLES[method]:
             figures = self.outcome(row, "msrvtt").figures()
-            changes = [
-                change_text(self.outcome(row, name).against(self.outcome(baseline, name))["R@1"]) if baseline else ""
-                for name in TASKS
-            ]
+            changes = [self._change(row, baseline, name) for name in TASKS]
             recalls = [f"{figures[name]:.1f}" for name in ("R@1", "R@5", "R@10")]
             rows.append([row.title, *recalls, baseline.title if baseline else "", *changes])
         counts = f"{figures['queries']:,} captions of {figures['gallery']:,} clips."
@@ -188,6 +182,12 @@ class Runs:
             self._train("dml", self.training, folder, {"epochs": 4}, model=self.args.backbone)
         figures = json.loads(kept.read_text())["figures"]
         return [*figure_table(figures, "markdown", "Change"), "", f"{figures[0]['queries']:,} queries."]
+
+    def _change(self, row: Row, baseline: Row | None, data_set: str) -> str:
+        # Search never serves a rescorer alone, so that has nothing to cost elsewhere.
+        if baseline is None or (row.scoring == "trained alone" and data_set != "msrvtt"):
+            return ""
+        return change_text(self.outcome(row, data_set).against(self.outcome(baseline, data_set))["R@1"])
 
     def _places(self, name: str) -> dict:
         """A library that holds only the videos under test is searched faster."""
@@ -245,7 +245,7 @@ def main() -> None:
     parser.add_argument("--model", default=CLIP_B32)
     parser.add_argument("--backbone", default=RESNET, help="DML's")
     parser.add_argument("--captioner", default=DEFAULT_CAPTIONER)
-    parser.add_argument("--captions", type=int, default=10, help="of each training video, and of MSVD's")
+    parser.add_argument("--captions", type=int, default=10, help="of each training video")
     parser.add_argument("--tuning-videos", type=int, default=2048, help="that TempMe learns from")
     parser.add_argument("--most-epochs", type=int, default=100, help="for a trial")
     parser.add_argument("--most-videos", type=int, help="of each set, for a trial")

@@ -19,7 +19,7 @@ GUIDE = Path(__file__).parents[1] / "docs/guides/researchers.md"
 WIDTH = 16
 TEXTS = ["a dog chases a cat", "a cat sleeps", "the dog runs after a red ball"]
 METHODS = {
-    "narvid": {"settings": {"temporal_layers": 1}},
+    "narvid": {"settings": {"temporal_layers": 1, "sentence_projection": True}},
     "hanet": {
         "settings": {"words": 9, "actions": 12, "entities": 24, "hidden": 16, "word_width": 8},
         "vocabulary": ["<unknown>", "dog", "cat", "a"],

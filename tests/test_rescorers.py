@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ import torch
 
 import kinodex
 from kinodex.methods import hanet, narvid, roles
+from kinodex.methods.rescorer import Pairs
 from kinodex.methods.scoring import shortlist_gains
 from kinodex.models import english_parser, trained
 from kinodex.models.rescorers import export_rescorer
+from kinodex.models.rescorers.export_rescorer import load_rescorer
 from kinodex.models.rescorers.rescoring import Window
 from kinodex.search import rescoring
 from kinodex.training.fusion import fit_fusion
@@ -57,6 +60,17 @@ def test_roles(sentence, arguments):
     (parsed,) = english_parser.parse([sentence])
     found = roles.role_graph(parsed).arguments
     assert {node.role: " ".join(parsed[at].text for at in node.words) for node in found} == arguments
+
+
+def test_a_residual_narvid_is_trained_and_ranked_on_top_of_the_untrained_score():
+    network = narvid.NarVid(8, narration=False, residual=True)
+    assert network.rank_all(torch.tensor([[[1.0], [2.0]]]), torch.tensor([[3.0, 0.0]])).tolist() == [[4, 2]]
+    queries = network.encode_queries(torch.ones(2, 8), torch.ones(2, 1, 8), torch.ones(2, 1))
+    windows = network.encode_windows(torch.ones(2, 1, 8), torch.zeros(2, 1, 8), torch.ones(2, 1))
+    network.hard_weight = 0
+    none = torch.zeros(2, 2, dtype=torch.bool)
+    assert network.loss(queries, windows, Pairs(torch.eye(2), none)) < 1e-6
+    assert network.loss(queries, windows, Pairs(torch.zeros(2, 2), none)) > 0.69
 
 
 def test_jaccard_and_the_strongest_eighth():
@@ -191,5 +205,7 @@ def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clip
     done = kinodex.train("narvid", clips, out=tmp_path / "model", model=tiny_model(), epochs=2, settings=settings)
     trained = {line["model"]: line["MnR"] for line in done.figures if line["task"] == "text_to_video"}
     assert trained["trained"] < trained["untrained"] - 3
+    projection = load_rescorer(Path(done.folder)).sentence.weight
+    assert not torch.equal(projection, torch.eye(len(projection)))
     live = kinodex.evaluate(clips, model=done.folder, narration=narration)[0]
     assert live["MnR"] == pytest.approx(trained["trained"], abs=0.3)

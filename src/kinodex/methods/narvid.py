@@ -33,11 +33,17 @@ class NarVid(Rescorer):
         temperature: float = 0.1,
         window: int = 12,
         word_projection: bool = True,
+        sentence_projection: bool = False,
+        residual: bool = False,
         quick_gelu: bool = False,
     ) -> None:
-        """In the paper's letters, `nucleus` is p, and the three `hard_` settings are alpha, lambda and eta."""
+        """In the paper's letters, `nucleus` is p, and the three `hard_` settings are alpha, lambda and eta.
+
+        With `residual`, each view learns only what the untrained score lacks, and means little without it.
+        """
         super().__init__()
         self.reads_captions = narration
+        self.residual = residual
         self.window = window
         self.nucleus = nucleus
         self.fine_share = fine_share
@@ -54,6 +60,8 @@ class NarVid(Rescorer):
         )
         # SigLIP's head was trained on one position only, so the other tokens need a projection of their own.
         self.words = _identity(width) if word_projection else nn.Identity()
+        # It stands in for the paper's tuning of the text tower, where that is frozen.
+        self.sentence = _identity(width) if sentence_projection else None
         self.word_weights = nn.Sequential(nn.Linear(width, width), nn.ReLU(), _silent(nn.Linear(width, 1)))
         self.log_scale = nn.Parameter(torch.tensor(log(_LARGEST_SCALE)))
 
@@ -70,6 +78,8 @@ class NarVid(Rescorer):
     def encode_queries(self, *given: Tensor) -> Tensors:
         sentences, tokens, mask = given
         importance = masked(self.word_weights(tokens)[..., 0] / self.temperature, mask).softmax(dim=-1)
+        if self.sentence is not None:
+            sentences = normalize(self.sentence(sentences), dim=-1)
         return sentences, normalize(self.words(tokens), dim=-1), importance, mask
 
     def match(self, queries: Tensors, windows: Tensors) -> Tensor:
@@ -93,10 +103,14 @@ class NarVid(Rescorer):
         return torch.stack(scores, dim=-1)
 
     def rank_all(self, views: Tensor, untrained: Tensor) -> Tensor:
+        if self.residual:
+            return untrained + views.mean(dim=-1)
         return ((views - views.mean(dim=(0, 1))) / views.std(dim=(0, 1))).sum(dim=-1)
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         views = self.match(queries, windows).permute(2, 0, 1)
+        if self.residual:
+            views = (views + pairs.untrained) / 2
         scale = self.log_scale.exp().clamp(max=_LARGEST_SCALE)
         total = torch.stack([contrastive_loss(scale * view, pairs.also_right) for view in views]).sum()
         for scores in (views, views.transpose(1, 2)):

@@ -1,4 +1,4 @@
-"""`train narvid --protocol paper`: the paper's settings for each data set, and towers that are tuned with the rest."""
+"""`train narvid`: on frozen towers, or with the paper's settings for each data set and towers that are tuned too."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -35,6 +35,12 @@ _BY_DATA_SET: dict[str, dict[str, Any]] = {
     "VATEX": {"hard_spread": 0.9, "hard_margin": 1.8, "hard_weight": 0.8},
     "DiDeMo": {"hard_spread": 1.0, "hard_margin": 1.9, "hard_weight": 1.0, "window": 32},
 }
+_FOR_FROZEN_TOWERS: dict[str, Any] = {
+    "sentence_projection": True,
+    "residual": True,
+    "temporal_layers": 1,
+    "hard_weight": 0.0,
+}
 _FOR_PATCHES_OF_32 = {"nucleus": 0.4, "hard_spread": 0.7, "hard_margin": 1.8, "hard_weight": 1.0}
 
 
@@ -42,6 +48,14 @@ _FOR_PATCHES_OF_32 = {"nucleus": 0.4, "hard_spread": 0.7, "hard_margin": 1.8, "h
 class PaperInputs(NarrationInputs):
     prompt: str = "plain"
     tune_towers: bool = True
+
+
+class NarVidRecipe(RescorerRecipe):
+    plan = Plan(learning_rate=2e-4, betas=(0.9, 0.98))
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request, NarVid)
+        self.settings = _FOR_FROZEN_TOWERS | self.settings
 
 
 class PaperNarVidRecipe(RescorerRecipe):

@@ -177,15 +177,14 @@ def _recipe(request: Request) -> Recipe:
     own: dict[str, Callable[[Request], Recipe]] = {
         "dml": dml.DmlRecipe,
         "hanet": hanet.HANetRecipe,
+        "narvid": narvid.PaperNarVidRecipe if request.follows_paper else narvid.NarVidRecipe,
         "tempme": tempme.tempme_recipe,
     }
-    if request.follows_paper:
-        own["narvid"] = narvid.PaperNarVidRecipe
     if request.method in own:
         return own[request.method](request)
-    if request.method != "narvid" and ":" not in request.method:
+    if ":" not in request.method:
         raise KinodexError(f"There is no method {request.method!r}. Choose tempme, narvid, hanet, dml or module:Class.")
-    if ":" in request.method and os.getcwd() not in sys.path:
+    if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     return rescorers.RescorerRecipe(request, rescorer_class(request.method))
 
