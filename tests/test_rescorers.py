@@ -16,7 +16,6 @@ from kinodex.methods.rescorer import Pairs
 from kinodex.methods.scoring import shortlist_gains
 from kinodex.models import english_parser, trained
 from kinodex.models.rescorers import export_rescorer
-from kinodex.models.rescorers.export_rescorer import load_rescorer
 from kinodex.models.rescorers.rescoring import Window
 from kinodex.search import rescoring
 from kinodex.training.fusion import fit_fusion
@@ -205,7 +204,7 @@ def test_narvid_gains_from_narration_and_a_live_query_scores_as_in_training(clip
     done = kinodex.train("narvid", clips, out=tmp_path / "model", model=tiny_model(), epochs=2, settings=settings)
     trained = {line["model"]: line["MnR"] for line in done.figures if line["task"] == "text_to_video"}
     assert trained["trained"] < trained["untrained"] - 3
-    projection = load_rescorer(Path(done.folder)).sentence.weight
+    projection = export_rescorer.load_rescorer(Path(done.folder)).sentence.weight
     assert not torch.equal(projection, torch.eye(len(projection)))
     live = kinodex.evaluate(clips, model=done.folder, narration=narration)[0]
     assert live["MnR"] == pytest.approx(trained["trained"], abs=0.3)

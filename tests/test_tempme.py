@@ -87,7 +87,6 @@ def test_int8_finds_every_linear_layer_of_a_traced_tower(checkpoint):
     assert sum("fc2" in name for name in seen) == 3
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("joining_layer", "haste"), [(1, 70), (2, 1)])
 def test_a_short_run_hurries_clip_positions_only_where_frames_join_early(checkpoint, joining_layer, haste):
     base = checkpoint("siglip", layers=3)
@@ -100,6 +99,7 @@ def test_a_short_run_hurries_clip_positions_only_where_frames_join_early(checkpo
     assert hastes == {1, haste}
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.slow
 def test_it_learns_the_direction_of_motion_and_serves_it(checkpoint, tmp_path, own_cache, monkeypatch):
     tiny_models.export_in_this_process(monkeypatch)
