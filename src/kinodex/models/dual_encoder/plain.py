@@ -59,9 +59,7 @@ class PlainEncoder(Encoder):
         return Tokenizer(*find_tokenizer(self._base, self.layout))
 
     def token_ids(self, texts: Sequence[str]) -> tuple[NDArray[np.int64], list[int]]:
-        """[count, length], and how many of each text's are not padding."""
-        each = [self.tokenizer.unpadded(text, self.most_tokens) for text in texts]
-        return np.stack([self.tokenizer.padded(ids) for ids in each]), [len(ids) for ids in each]
+        return self.tokenizer.batch(texts, self.most_tokens)
 
     def encode_pictures(self, pictures: Sequence[Pixels]) -> Floats:
         return self.encode_clips([[picture] for picture in pictures])

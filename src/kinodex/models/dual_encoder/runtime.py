@@ -74,11 +74,10 @@ class DualEncoder(Encoder):
         sentences: list[Sentence] = []
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             batch = texts[first : first + _TEXTS_AT_ONCE]
-            unpadded = [tokenizer.unpadded(text) for text in batch]
-            batch_ids = np.array([tokenizer.padded(ids) for ids in unpadded])
-            outputs = tower(list(zip(batch_ids, table.rows(batch_ids), strict=True)))
-            for text, ids, (vector, tokens) in zip(batch, unpadded, outputs, strict=True):
-                sentences.append(Sentence(text=text, vector=unit(vector), tokens=tokens[: len(ids)].copy()))
+            ids, counts = tokenizer.batch(batch)
+            outputs = tower(list(zip(ids, table.rows(ids), strict=True)))
+            for text, count, (vector, tokens) in zip(batch, counts, outputs, strict=True):
+                sentences.append(Sentence(text=text, vector=unit(vector), tokens=tokens[:count].copy()))
         return sentences
 
     @cached_property

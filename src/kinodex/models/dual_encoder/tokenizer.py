@@ -2,6 +2,7 @@
 
 import string
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,12 @@ class Tokenizer:
         return int(self._encode("")[-1])
 
     def __call__(self, text: str) -> NDArray[np.int64]:
-        return self.padded(self.unpadded(text))
+        return self._padded(self.unpadded(text))
+
+    def batch(self, texts: Sequence[str], most: int | None = None) -> tuple[NDArray[np.int64], list[int]]:
+        """[count, length], and how many of each text's ids are not padding."""
+        each = [self.unpadded(text, most) for text in texts]
+        return np.stack([self._padded(ids) for ids in each]), [len(ids) for ids in each]
 
     def unpadded(self, text: str, most: int | None = None) -> list[int]:
         """The ids of as much as the tower reads, or fewer if `most` says so. The last is always the end of text."""
@@ -51,7 +57,7 @@ class Tokenizer:
         length = min(self._format.length, most or self._format.length)
         return [*words[: length - 1], end]
 
-    def padded(self, ids: list[int]) -> NDArray[np.int64]:
+    def _padded(self, ids: list[int]) -> NDArray[np.int64]:
         """Exactly `length` ids: SigLIP pools the last position, so padding is part of its input."""
         padding = [self._format.pad_id] * (self._format.length - len(ids))
         return np.array(ids + padding, np.int64)
