@@ -16,6 +16,8 @@ _ENTITY_FRAMES = 3
 _POOLED_SHARE = 8
 _SHARPNESS = 4.0
 _MARGIN = 0.2
+# At full weight the finer levels pull the shared word encoder away from the global one, which is the strongest.
+_FINER_LEVEL_WEIGHT = 0.1
 _CONCEPT_RANKING_WEIGHT = 0.1
 _CONCEPT_LABEL_WEIGHT = 0.01
 _EPSILON = 1e-8
@@ -129,8 +131,8 @@ class HANet(Rescorer):
 
     def loss(self, queries: Tensors, windows: Tensors, pairs: Pairs) -> Tensor:
         """The labels are each caption's concepts, and ones for those that no other caption of its video has alone."""
-        levels = self._levels(queries, windows)
-        total = torch.stack([hardest_negative_loss(level, pairs.also_right) for level in levels]).sum()
+        total, *finer = (hardest_negative_loss(level, pairs.also_right) for level in self._levels(queries, windows))
+        total += _FINER_LEVEL_WEIGHT * sum(finer)
         if self.concepts:
             total += _CONCEPT_RANKING_WEIGHT * hardest_negative_loss(self._overlap(queries, windows), pairs.also_right)
         if self.concepts or self.local:
