@@ -2,8 +2,8 @@
 
 DATA holds `msrvtt_train.tar.gz`, `msrvtt`, `clips/msvd` and `clips/kinetics`. Models learn on the first, are chosen on
 a part of it, and are tested once on `msrvtt` with all its captions. The other two show whether a gain costs elsewhere.
-Everything is kept in OUT, and the same command goes on from where it was stopped. The defaults take three
-hours on two cores. `--only narration` captions every frame, and wants a GPU.
+Everything is kept in OUT, and the same command goes on from where it was stopped. The defaults take
+some hours on two cores.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 from harness import read_lines, timed
+from one_caption import narrate
 
 import kinodex
 from kinodex.evaluation.even_frames import EvenFrames, Sampling
@@ -31,7 +32,7 @@ from kinodex.models import DEFAULT_CAPTIONER
 from kinodex.models.descriptors import RESNET
 from kinodex.models.model import Model
 
-METHODS = ["tempme", "narvid", "hanet", "dml"]
+METHODS = ["tempme", "narvid", "narration", "hanet", "dml"]
 # A class name fits several clips, so Kinetics is scored by the name that each clip gets.
 TASKS = {"msrvtt": "text_to_video", "msvd": "text_to_video", "kinetics": "video_to_text"}
 YOUTUBE_ID_LENGTH = 11
@@ -43,6 +44,8 @@ UNTRAINED = "untrained"
 
 class Trained(NamedTuple):
     method: str
+    table: str
+    """The name of its data set in OUT."""
     settings: dict
     options: dict
     """Of `kinodex.train`."""
@@ -60,15 +63,18 @@ class Row(NamedTuple):
 FRAMES = {"frames": 4, "augment": False, "captions": 10}
 TUNING = {"epochs": 1, "batch": 32, "learning_rate": 1.5e-3}
 RESCORING = {"epochs": 1, "batch": 128}
+NARRATING = {"epochs": 4, "batch": 128}
 ALIGNING = {"epochs": 2, "batch": 64, "learning_rate": 1e-3}
 NARROW = {"hidden": 256}
+ONLY_GLOBAL = {"individual": False, "local": False, "concepts": False}
 MODELS = {
-    "tempme-lora": Trained("tempme", FRAMES | {"merging": "none"}, TUNING),
-    "tempme": Trained("tempme", FRAMES, TUNING),
-    "narvid": Trained("narvid", {}, RESCORING),
-    "narvid-unnarrated": Trained("narvid", {"narration": False}, RESCORING),
-    "hanet": Trained("hanet", NARROW, ALIGNING),
-    "hanet-global": Trained("hanet", NARROW | {"individual": False, "local": False, "concepts": False}, ALIGNING),
+    "tempme-lora": Trained("tempme", "tuning", FRAMES | {"merging": "none"}, TUNING),
+    "tempme": Trained("tempme", "tuning", FRAMES, TUNING),
+    "narvid-unnarrated": Trained("narvid", "rescoring", {"narration": False}, RESCORING),
+    "narvid-few": Trained("narvid", "narrated", {}, NARRATING),
+    "narvid-few-unnarrated": Trained("narvid", "narrated", {"narration": False}, NARRATING),
+    "hanet": Trained("hanet", "rescoring", NARROW, ALIGNING),
+    "hanet-global": Trained("hanet", "rescoring", NARROW | ONLY_GLOBAL, ALIGNING),
 }
 SAME_FRAMES = Row("Untrained search on the same frames", UNTRAINED, "search")
 LORA = Row("LoRA alone", "tempme-lora", "search")
@@ -76,7 +82,8 @@ TEMPME = Row("TempMe", "tempme", "search")
 ZERO_SHOT = Row("Untrained, mean of the frames", UNTRAINED, "mean")
 SEARCH = Row("Untrained search", "narvid-unnarrated", "untrained")
 UNNARRATED = Row("Rescorer without narration", "narvid-unnarrated", "trained")
-NARRATED = Row("Rescorer", "narvid", "trained")
+FEW_UNNARRATED = Row("Rescorer without narration", "narvid-few-unnarrated", "trained")
+NARRATED = Row("Rescorer with narration", "narvid-few", "trained")
 GLOBAL = Row("The global level alone", "hanet-global", "trained alone")
 # Each row, and the one that it is paired with.
 TABLES = {
@@ -90,7 +97,7 @@ TABLES = {
         (Row("TempMe, mean of the frames", "tempme", "mean"), ZERO_SHOT),
     ],
     "narvid": [(SEARCH, None), (UNNARRATED, SEARCH)],
-    "narration": [(NARRATED, SEARCH), (NARRATED, UNNARRATED)],
+    "narration": [(FEW_UNNARRATED, SEARCH), (NARRATED, SEARCH), (NARRATED, FEW_UNNARRATED)],
     "hanet": [
         (GLOBAL, None),
         (Row("HANet", "hanet", "trained alone"), GLOBAL),
@@ -119,6 +126,7 @@ class Runs:
         token_test = [row | {"split": "test"} for row in learnt[-2:]]
         tables = {
             "rescoring": learnt + validation + self.test,
+            "narrated": learnt[: args.narrated_videos] + validation + self.test,
             "tuning": learnt[:-2][: args.tuning_videos] + validation + token_test,
             "msrvtt": self.test,
             "msvd": self._rows(data / "clips/msvd"),
@@ -136,11 +144,9 @@ class Runs:
         kept = folder.with_suffix(".json")
         if not kept.exists():
             run = MODELS[name]
-            captioner = {"captioner": self.args.captioner} if run.method == "narvid" else {}
-            table = self.out / ("tuning.jsonl" if run.method == "tempme" else "rescoring.jsonl")
-            self._train(
-                run.method, table, folder, run.options, model=self.args.model, settings=run.settings | captioner
-            )
+            table = self.out / f"{run.table}.jsonl"
+            settings = run.settings | ({"narration_file": self._narration(table)} if name == NARRATED.model else {})
+            self._train(run.method, table, folder, run.options, model=self.args.model, settings=settings)
         return str(folder)
 
     def outcome(self, row: Row, data_set: str) -> Outcome:
@@ -184,10 +190,17 @@ class Runs:
         return [*figure_table(figures, "markdown", "Change"), "", f"{figures[0]['queries']:,} queries."]
 
     def _change(self, row: Row, baseline: Row | None, data_set: str) -> str:
-        # Search never serves a rescorer alone, so that has nothing to cost elsewhere.
-        if baseline is None or (row.scoring == "trained alone" and data_set != "msrvtt"):
+        # Search never serves a rescorer alone, and the other sets are not narrated.
+        is_served = row.scoring != "trained alone" and row != NARRATED
+        if baseline is None or (data_set != "msrvtt" and not is_served):
             return ""
         return change_text(self.outcome(row, data_set).against(self.outcome(baseline, data_set))["R@1"])
+
+    def _narration(self, table: Path) -> str:
+        file = self.out / "narration.json"
+        videos = [row["video"] for row in read_lines(table)]
+        narrate(videos, file, self.args.captioner, **self._places("narration"))
+        return str(file)
 
     def _places(self, name: str) -> dict:
         """A library that holds only the videos under test is searched faster."""
@@ -241,12 +254,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--only", nargs="+", default=METHODS, choices=[*METHODS, "narration"])
+    parser.add_argument("--only", nargs="+", default=METHODS, choices=METHODS)
     parser.add_argument("--model", default=CLIP_B32)
     parser.add_argument("--backbone", default=RESNET, help="DML's")
     parser.add_argument("--captioner", default=DEFAULT_CAPTIONER)
     parser.add_argument("--captions", type=int, default=10, help="of each training video")
     parser.add_argument("--tuning-videos", type=int, default=2048, help="that TempMe learns from")
+    parser.add_argument("--narrated-videos", type=int, default=500, help="that the narrated rescorer learns from")
     parser.add_argument("--most-epochs", type=int, default=100, help="for a trial")
     parser.add_argument("--most-videos", type=int, help="of each set, for a trial")
     args = parser.parse_args()
