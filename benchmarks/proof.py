@@ -22,7 +22,7 @@ FFMPEG = ["ffmpeg", "-nostdin", "-y", "-v", "error"]
 def decode_in_pyav(*files: Path) -> None:
     for file in files:
         with av.open(file) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             for _ in container.decode(container.streams.video[0], *container.streams.audio):
                 pass
 
