@@ -35,6 +35,11 @@ def frames(shots, size=SIZE, fps=10, drift=0.06):
             yield np.asarray(wide.resize(size, box=(left, 0, left + width, height)))
 
 
+def repeatable(options):
+    """With AVX-512, x264 otherwise gives other pixels from one run to the next."""
+    return options | {"x264-params": "cpu-independent=1:" + options.get("x264-params", "")}
+
+
 def write(path, pixels, fps=10, codec="libx264", pix_fmt="yuv420p", *, options=None, muxer=None, **more):
     """`more` may hold `prepare(container, stream)`, `adjust(frame)`, `format`, and `times` in seconds."""
     path = Path(path)
@@ -43,6 +48,8 @@ def write(path, pixels, fps=10, codec="libx264", pix_fmt="yuv420p", *, options=N
     first = next(pixels)
     if options is None and codec == "libx264":
         options = {"preset": "veryfast", "crf": "20", "g": str(2 * fps), "sc_threshold": "0"}
+    if codec == "libx264":
+        options = repeatable(options)
     with path.open("wb") as file, av.open(file, "w", more.get("format"), container_options=muxer) as container:
         stream = container.add_stream(codec, fps, options)
         stream.codec_context.height, stream.codec_context.width = first.shape[:2]

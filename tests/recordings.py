@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from footage import scene, settle
+from footage import repeatable, scene, settle
 
 FPS, RATE, SIZE = 15, 44_100, (256, 192)
 LAYOUTS = {1: "mono", 2: "stereo", 6: "5.1"}
@@ -41,7 +41,8 @@ def record(path, frames, *, fps=FPS, crf=16, sounds=(), subtitles=(), second_pic
     with av.open(path, "w") as container:
         container.metadata.update(more.get("tags", {}))
         pictures = [list(each) for each in (frames, second_picture) if each is not None]
-        videos = [container.add_stream("libx264", fps, {"preset": "veryfast", "crf": str(crf)}) for _ in pictures]
+        options = repeatable({"preset": "veryfast", "crf": str(crf)})
+        videos = [container.add_stream("libx264", fps, options) for _ in pictures]
         for stream, arrays in zip(videos, pictures, strict=True):
             stream.codec_context.height, stream.codec_context.width = arrays[0].shape[:2]
             stream.codec_context.pix_fmt = more.get("pix_fmt", "yuv420p")
