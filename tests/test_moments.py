@@ -85,6 +85,12 @@ def test_one_video_that_fills_the_shortlist_hides_none_of_its_own_moments(shelf,
     assert sum(hit.end - hit.start for hit in hits) == 12
 
 
+@pytest.mark.parametrize("text", ["something colourful", "a photograph", "outdoors", "a nice picture", "daylight"])
+def test_no_shot_is_lost_beside_one_that_matches_a_little_better(indexed, text):
+    hits = indexed.search(text)
+    assert sum(hit.end - hit.start for hit in hits) == pytest.approx(9 + 12 + 5.28)
+
+
 def test_a_still_stays_inside_its_shot(shelf):
     hits = shelf[0].search(image=footage.picture("rocket"), k=2)
     assert sorted(map(where, hits)) == [("b", 3, 6), ("c", 4, 8)]

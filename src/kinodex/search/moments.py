@@ -94,14 +94,23 @@ def overlaps(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[
 
 
 def scene_spans(windows: Windows) -> list[ScoredSpan]:
-    """One for each anchor that shows nothing unwanted."""
-    return list(compress(_likeliest_spans(windows), ~windows.unwanted[:, REACH]))
+    """One for each anchor that shows nothing unwanted.
+
+    Where a span's best sample is in another shot, its anchor gets a second span, in which it is the best. The first is
+    folded into the better shot's hit, which may not reach as far as the anchor.
+    """
+    windows = windows[~windows.unwanted[:, REACH]]
+    spans = _likeliest_spans(windows, _FAR_BETTER)
+    shots = _shot_numbers(windows.rows)
+    shot_of = dict(zip(windows.rows.id.tolist(), shots.tolist(), strict=True))
+    is_outshone = shots[windows.at[:, REACH]] != [shot_of[span.sample_id] for span in spans]
+    return spans + _likeliest_spans(windows[is_outshone], far_better=0)
 
 
 def video_spans(windows: Windows) -> list[ScoredSpan]:
     """The same spans, scored by everything within reach of the anchor: the whole of a short video."""
     pooled = query_weighted(windows.cosines, windows.penalties, windows.gram, windows.real[:, None])[:, 0]
-    spans = _likeliest_spans(windows)
+    spans = _likeliest_spans(windows, _FAR_BETTER)
     for span, score, at in zip(spans, pooled.astype(float).round(5).tolist(), windows.at, strict=True):
         span.scene_score = span.score
         span.score = score
@@ -109,14 +118,14 @@ def video_spans(windows: Windows) -> list[ScoredSpan]:
     return list(compress(spans, windows.unwanted.sum(axis=1) == 0))
 
 
-def _likeliest_spans(windows: Windows) -> list[ScoredSpan]:
+def _likeliest_spans(windows: Windows, far_better: float) -> list[ScoredSpan]:
     rows = windows.rows
     starts = rows.start_seconds[windows.at[:, _FIRST]]
     ends = rows.end_seconds[windows.at[:, _LAST]]
     prior = np.exp(_log_odds_of_being_a_scene(windows)) * np.sqrt((ends - starts).clip(min=1e-3))
     prior *= windows.real[:, _FIRST] & windows.real[:, _LAST]
     # A span with a far better sample is that sample's moment, and must not swallow this one.
-    prior *= _spans_free_of(windows.scores > windows.scores[:, REACH, None] + _FAR_BETTER)
+    prior *= _spans_free_of(windows.scores > windows.scores[:, REACH, None] + far_better)
     matches = query_weighted(windows.cosines, windows.penalties, windows.gram, _MEMBERS).astype(float)
     posterior = prior / prior.sum(axis=1, keepdims=True) * np.exp(_MATCH_SHARPNESS * matches)
     expected_overlap = (posterior[:, None] @ overlaps(starts, ends))[:, 0]
@@ -136,9 +145,13 @@ def _spans_free_of(flagged: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return (flagged & (_SLOTS != REACH)).astype(np.float32) @ _MEMBERS.T == 0
 
 
+def _shot_numbers(rows: SampleRows) -> NDArray[np.intp]:
+    return np.append(0, cuts_between(rows).cumsum())
+
+
 def _off_topic(windows: Windows) -> NDArray[np.bool_]:
     """[anchors, slots]: those in a shot that the query is not about."""
-    numbers = np.append(0, cuts_between(windows.rows).cumsum())
+    numbers = _shot_numbers(windows.rows)
     shots = numbers[windows.at]
     in_same_shot = shots[:, :, None] == shots[:, None]
     best_of_shot = np.where(in_same_shot, windows.scores[:, None], -np.inf).max(axis=2)

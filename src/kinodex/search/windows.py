@@ -1,7 +1,8 @@
 """The samples around each shortlisted one, read once and laid out for scoring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,10 @@ class Windows:
     @property
     def scores(self) -> Floats:
         return self.cosines - self.penalties
+
+    def __getitem__(self, anchors: NDArray[np.bool_]) -> Self:
+        arrays = {name: each[anchors] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **arrays)
 
 
 def read_around(samples: Samples, anchors: Sequence[tuple[int, int]], reach: int) -> SampleRows:
