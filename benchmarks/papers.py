@@ -49,6 +49,7 @@ class Trained(NamedTuple):
     settings: dict
     options: dict
     """Of `kinodex.train`."""
+    is_narrated: bool = False
 
 
 class Row(NamedTuple):
@@ -71,7 +72,7 @@ MODELS = {
     "tempme-lora": Trained("tempme", "tuning", FRAMES | {"merging": "none"}, TUNING),
     "tempme": Trained("tempme", "tuning", FRAMES, TUNING),
     "narvid-unnarrated": Trained("narvid", "rescoring", {"narration": False}, RESCORING),
-    "narvid-few": Trained("narvid", "narrated", {}, NARRATING),
+    "narvid-few": Trained("narvid", "narrated", {}, NARRATING, is_narrated=True),
     "narvid-few-unnarrated": Trained("narvid", "narrated", {"narration": False}, NARRATING),
     "hanet": Trained("hanet", "rescoring", NARROW, ALIGNING),
     "hanet-global": Trained("hanet", "rescoring", NARROW | ONLY_GLOBAL, ALIGNING),
@@ -145,7 +146,7 @@ class Runs:
         if not kept.exists():
             run = MODELS[name]
             table = self.out / f"{run.table}.jsonl"
-            settings = run.settings | ({"narration_file": self._narration(table)} if name == NARRATED.model else {})
+            settings = run.settings | ({"narration_file": self._narration(table)} if run.is_narrated else {})
             self._train(run.method, table, folder, run.options, model=self.args.model, settings=settings)
         return str(folder)
 
@@ -190,9 +191,10 @@ class Runs:
         return [*figure_table(figures, "markdown", "Change"), "", f"{figures[0]['queries']:,} queries."]
 
     def _change(self, row: Row, baseline: Row | None, data_set: str) -> str:
+        if baseline is None:
+            return ""
         # Search never serves a rescorer alone, and the other sets are not narrated.
-        is_served = row.scoring != "trained alone" and row != NARRATED
-        if baseline is None or (data_set != "msrvtt" and not is_served):
+        if data_set != "msrvtt" and (row.scoring == "trained alone" or MODELS[row.model].is_narrated):
             return ""
         return change_text(self.outcome(row, data_set).against(self.outcome(baseline, data_set))["R@1"])
 

@@ -81,6 +81,17 @@ def test_jaccard_and_the_strongest_eighth():
     assert hanet.strongest_mean(found, mask).flatten().tolist() == [7, 7.5]
 
 
+@pytest.mark.parametrize(("confused_level", "expected"), [(0, 0.4), (1, 0.04)])
+def test_a_finer_level_of_hanet_weighs_a_tenth_of_the_global_one(confused_level, expected):
+    """A level that cannot tell pairs apart loses the margin of 0.2 in each direction."""
+    network = hanet.HANet(8, words=4, actions=2, entities=2, hidden=8, local=False, concepts=False)
+    levels = torch.eye(2).repeat(2, 1, 1)
+    levels[confused_level] = 0
+    network._levels = lambda *_: levels
+    pairs = Pairs(torch.eye(2), torch.zeros(2, 2, dtype=torch.bool))
+    assert network.loss((), (), pairs) == pytest.approx(expected)
+
+
 def test_fusion_trusts_the_view_that_helps():
     torch.manual_seed(0)
     right = torch.arange(400) % 20
