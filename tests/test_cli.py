@@ -57,6 +57,14 @@ def test_one_command_indexes_and_searches_with_no_connection_and_no_torch(cli, t
     assert log.read_text() == "", "a scan that finds nothing new loads no model"
 
 
+@pytest.mark.parametrize(("chosen", "expected"), [({}, "20"), ({"OPENBLAS_THREAD_TIMEOUT": "26"}, "26")])
+def test_blas_is_told_not_to_spin_before_numpy_is_loaded(chosen, expected):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
+    script = "import os, sys, kinodex; print(os.environ['OPENBLAS_THREAD_TIMEOUT'], 'numpy' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env | chosen, text=True)
+    assert printed.split() == [expected, "False"]
+
+
 def test_exporting_opens_no_connection(cli, tmp_path, videos, tiny_model, spied):
     env, log = spied
     env |= {"KINODEX_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path)}

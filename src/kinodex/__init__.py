@@ -1,5 +1,6 @@
 """Kinodex: a video search engine that runs on your own machine."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from kinodex.search.labels import LabelledFile as LabelledFile
     from kinodex.store.people import Person as Person
     from kinodex.training.train import train as train
+
+# After each product, NumPy's BLAS threads would spin for 2**28 cycles, on the cores that the encoder needs next.
+# OpenBLAS reads this once, when NumPy is imported.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 # Imported on first use, because every decoding worker imports this package and needs none of them.
 _HOMES = {
