@@ -141,7 +141,8 @@ def test_another_model_that_fails_leaves_the_whole_video_searchable(library, tak
         report = library.index(model=tiny_model("clip"))
     assert "the first is kept" in report.problems[0].reason
     assert library.model_name == tiny_model("clip")
-    assert max(end for _, end, _ in moments(library)) == 70
+    steps = library.profile(library.search("a cat")[0].video_id, "a cat")
+    assert sum(step.end - step.start for step in steps) == pytest.approx(70)
     assert captions(library) == {"all of it"}
     assert library.index(take).footage_seconds == 70
     assert (library.status()[0].reason, captions(library)) == (None, {"all of it"})
