@@ -36,8 +36,15 @@ class Windows:
         return self.cosines - self.penalties
 
     def __getitem__(self, anchors: NDArray[np.bool_]) -> Self:
-        arrays = {name: each[anchors] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return replace(self, **arrays)
+        return replace(
+            self,
+            at=self.at[anchors],
+            real=self.real[anchors],
+            unwanted=self.unwanted[anchors],
+            cosines=self.cosines[anchors],
+            penalties=self.penalties[anchors],
+            gram=self.gram[anchors],
+        )
 
 
 def read_around(samples: Samples, anchors: Sequence[tuple[int, int]], reach: int) -> SampleRows:
