@@ -142,9 +142,9 @@ class PreparedModel:
 
     def _announce(self) -> None:
         if (self.folder / MANIFEST_FILE).exists():
-            _log.warning("The cached copy of %s is damaged. Preparing it again takes about half a minute.", self.name)
+            _log.warning("The cached copy of %s is damaged. Preparing it again can take a few minutes.", self.name)
         else:
-            _log.info("Preparing %s for this machine. This happens once, and takes about half a minute.", self.name)
+            _log.info("Preparing %s for this machine. This happens once, and can take a few minutes.", self.name)
 
     def _export(self, checkpoint: Path, import_path: str | None) -> Manifest:
         draft = self.folder / _DRAFT_FOLDER
