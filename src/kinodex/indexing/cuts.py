@@ -21,6 +21,11 @@ def cuts_between(rows: SampleRows) -> NDArray[np.bool_]:
     return is_cut | apart | (np.diff(rows.pass_id) != 0)
 
 
+def shot_numbers(rows: SampleRows) -> NDArray[np.intp]:
+    """The shot that each row lies in, counted from 0."""
+    return np.append(0, cuts_between(rows).cumsum())
+
+
 def shot_bounds(rows: SampleRows) -> NDArray[np.intp]:
     """The row that each shot begins with, and then the count of rows."""
     return np.concatenate([[0], np.flatnonzero(cuts_between(rows)) + 1, [len(rows)]])

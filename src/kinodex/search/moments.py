@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinodex.arrays import Floats
-from kinodex.indexing.cuts import GAP_SECONDS, cuts_between
+from kinodex.indexing.cuts import GAP_SECONDS, shot_numbers
 from kinodex.media.types import LONG_SHOT_SECONDS
 from kinodex.methods.scoring import query_weighted
 from kinodex.search.windows import REACH, Windows
@@ -101,7 +101,7 @@ def scene_spans(windows: Windows) -> list[ScoredSpan]:
     """
     windows = windows[~windows.unwanted[:, REACH]]
     spans = _likeliest_spans(windows, _FAR_BETTER)
-    shots = _shot_numbers(windows.rows)
+    shots = shot_numbers(windows.rows)
     shot_of = dict(zip(windows.rows.id.tolist(), shots.tolist(), strict=True))
     is_outshone = shots[windows.at[:, REACH]] != [shot_of[span.sample_id] for span in spans]
     return spans + _likeliest_spans(windows[is_outshone], far_better=0)
@@ -145,13 +145,9 @@ def _spans_free_of(flagged: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return (flagged & (_SLOTS != REACH)).astype(np.float32) @ _MEMBERS.T == 0
 
 
-def _shot_numbers(rows: SampleRows) -> NDArray[np.intp]:
-    return np.append(0, cuts_between(rows).cumsum())
-
-
 def _off_topic(windows: Windows) -> NDArray[np.bool_]:
     """[anchors, slots]: those in a shot that the query is not about."""
-    numbers = _shot_numbers(windows.rows)
+    numbers = shot_numbers(windows.rows)
     shots = numbers[windows.at]
     in_same_shot = shots[:, :, None] == shots[:, None]
     best_of_shot = np.where(in_same_shot, windows.scores[:, None], -np.inf).max(axis=2)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, partial, reduce
 from itertools import groupby
 
-from kinodex.indexing.cuts import cuts_between
+from kinodex.indexing.cuts import shot_numbers
 from kinodex.models.model import Model
 from kinodex.search.camera import Bounds, CameraJudge
 from kinodex.search.conditions import Conditions
@@ -100,7 +100,7 @@ class Sieve:
         return reduce(_shared, [*there, *away], within)
 
     def _sized(self, size: ShotSize, rows: SampleRows) -> list[Bounds]:
-        shots = [0, *cuts_between(rows).cumsum().tolist()]
+        shots = shot_numbers(rows).tolist()
         kinds = list(zip(shot_sizes_of(self._model)(rows.vector), shots, strict=True))
         runs = [list(run) for (own, _), run in groupby(range(len(rows)), kinds.__getitem__) if own == size]
         return [(float(rows.start_seconds[run[0]]), float(rows.end_seconds[run[-1]])) for run in runs]
